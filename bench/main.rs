@@ -1,0 +1,13 @@
+//! Benchmarks, a module for each part. `cargo bench -- NAME` runs those whose path contains NAME.
+
+mod agent;
+mod config;
+mod editor;
+mod provider;
+mod render;
+mod session;
+mod term;
+
+fn main() {
+    divan::main();
+}

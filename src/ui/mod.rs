@@ -1,0 +1,5 @@
+//! The interactive application.
+
+pub mod dialog;
+pub mod editor;
+pub mod keymap;

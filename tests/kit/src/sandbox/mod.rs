@@ -1,0 +1,1 @@
+//! A throw-away home and project for the real binary.

@@ -1,0 +1,1 @@
+//! A program on a pty, seen through a real emulator.
