@@ -1,0 +1,161 @@
+//! A rectangle of the frame to draw into. Whatever falls outside it is clipped, so no caller checks bounds.
+//!
+//! This is the only way for text to reach the terminal, and it lets no control character through.
+
+use std::iter;
+use std::ops::Range;
+
+use super::grid::{Cell, Glyph, Pen, Pool, Row};
+use super::text::{self, clusters};
+use super::{Color, Line, Span, Style};
+
+/// Longer clusters are stacks of marks that would spill over other rows.
+const MAX_CLUSTER_BYTES: usize = 48;
+/// The longest address that terminals accept in a link.
+const MAX_LINK_BYTES: usize = 2083;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    pub x: usize,
+    pub y: usize,
+}
+
+pub struct Canvas<'a> {
+    rows: &'a mut [Row],
+    pool: &'a mut Pool,
+    caret: &'a mut Option<Point>,
+    origin: Point,
+    width: usize,
+}
+
+impl<'a> Canvas<'a> {
+    pub(super) fn new(rows: &'a mut [Row], width: usize, pool: &'a mut Pool, caret: &'a mut Option<Point>) -> Self {
+        Canvas { rows, pool, caret, origin: Point::default(), width }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn height(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A part of this canvas, with its own origin.
+    pub fn area(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
+        let (x, y) = (x.min(self.width), y.min(self.height()));
+        let height = height.min(self.height() - y);
+        Canvas {
+            origin: Point { x: self.origin.x + x, y: self.origin.y + y },
+            width: width.min(self.width - x),
+            rows: &mut self.rows[y..y + height],
+            pool: self.pool,
+            caret: self.caret,
+        }
+    }
+
+    /// A band of this canvas, at its full width.
+    pub fn rows(&mut self, y: usize, height: usize) -> Canvas<'_> {
+        self.area(0, y, self.width, height)
+    }
+
+    /// Puts the terminal's cursor here. A frame without a caret hides the cursor.
+    pub fn set_caret(&mut self, x: usize, y: usize) {
+        if y < self.height() && self.width > 0 {
+            *self.caret = Some(Point { x: self.origin.x + x.min(self.width - 1), y: self.origin.y + y });
+        }
+    }
+
+    /// Returns the column after the text.
+    pub fn text(&mut self, x: usize, y: usize, text: &str, style: Style) -> usize {
+        self.span(x, y, Span { text, style, link: None })
+    }
+
+    /// Draws a line from `x`, with its fill up to the right edge. Returns the column after its text.
+    pub fn line(&mut self, mut x: usize, y: usize, line: &Line) -> usize {
+        for mut span in line.spans() {
+            if span.style.bg == Color::Default {
+                span.style.bg = line.fill;
+            }
+            x = self.span(x, y, span);
+        }
+        if line.fill != Color::Default {
+            self.repeat(x..self.width, y, ' ', Style::PLAIN.bg(line.fill));
+        }
+        if let (Some(strip), Some(row)) = (&line.picture, self.rows.get_mut(y)) {
+            row.picture = (usize::from(strip.column + strip.cols) <= self.width).then(|| strip.clone());
+        }
+        x
+    }
+
+    /// Fills columns with a character that is one cell wide.
+    pub fn repeat(&mut self, columns: Range<usize>, y: usize, c: char, style: Style) {
+        let count = columns.end.min(self.width).saturating_sub(columns.start);
+        if let Some(row) = self.rows.get_mut(y).filter(|_| count > 0) {
+            row.write(self.origin.x + columns.start, iter::repeat_n(narrow_cell(visible(c), Pen::of(style), 0), count));
+        }
+    }
+
+    /// Changes the style of what is already drawn, as a selection does.
+    pub fn restyle(&mut self, columns: Range<usize>, y: usize, change: impl Fn(Style) -> Style) {
+        let Some(row) = self.rows.get_mut(y).filter(|_| columns.start < columns.end.min(self.width)) else { return };
+        let (start, end) = (self.origin.x + columns.start, self.origin.x + columns.end.min(self.width));
+        let (start, end) = (start - usize::from(row.get(start).width == 0), end + usize::from(row.get(end).width == 0));
+        row.cells.resize(row.cells.len().max(end), Cell::BLANK);
+        for cell in &mut row.cells[start..end] {
+            let pen = Pen::of(change(cell.pen.style()));
+            cell.pen = if cell.glyph == Glyph::SPACE { pen.for_space() } else { pen };
+        }
+    }
+
+    fn span(&mut self, mut x: usize, y: usize, Span { text, style, link }: Span) -> usize {
+        let Some(row) = self.rows.get_mut(y).filter(|_| x < self.width) else { return x };
+        let pen = Pen::of(style);
+        let link = link.filter(|url| url.len() <= MAX_LINK_BYTES).and_then(|url| self.pool.intern(url)).unwrap_or(0);
+        if text::is_plain_ascii(text) {
+            let shown = &text.as_bytes()[..text.len().min(self.width - x)];
+            row.write(self.origin.x + x, shown.iter().map(|&byte| narrow_cell(byte.into(), pen, link)));
+            return x + shown.len();
+        }
+        for (cluster, width) in clusters(text).filter(|(_, width)| *width > 0) {
+            if x + width > self.width {
+                row.write(self.origin.x + x, iter::repeat_n(narrow_cell(' ', pen, link), self.width - x));
+                return self.width;
+            }
+            if cluster == "\t" {
+                row.write(self.origin.x + x, iter::repeat_n(narrow_cell(' ', pen, link), width));
+            } else {
+                let cell = match glyph(cluster, self.pool) {
+                    Glyph::SPACE => narrow_cell(' ', pen, link),
+                    glyph => Cell { pen, glyph, link, width: width as u8 },
+                };
+                row.write(self.origin.x + x, [cell, Cell { width: 0, ..cell }].into_iter().take(width));
+            }
+            x += width;
+        }
+        x
+    }
+}
+
+fn narrow_cell(c: char, pen: Pen, link: u16) -> Cell {
+    Cell { pen: if c == ' ' { pen.for_space() } else { pen }, glyph: Glyph::of(c), link, width: 1 }
+}
+
+fn glyph(cluster: &str, pool: &mut Pool) -> Glyph {
+    let mut chars = cluster.chars();
+    match (chars.next(), chars.next()) {
+        (Some(only), None) => Glyph::of(visible(only)),
+        _ => pool
+            .intern(&cluster[..cluster.floor_char_boundary(MAX_CLUSTER_BYTES)])
+            .map_or(Glyph::of(char::REPLACEMENT_CHARACTER), Glyph::pooled),
+    }
+}
+
+/// The symbol that stands in for a control character, such as ␛.
+fn visible(c: char) -> char {
+    match c {
+        '\0'..' ' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    }
+}

@@ -1,0 +1,178 @@
+//! The cells of a frame.
+//!
+//! A cell is 16 bytes of plain integers, so rows compare fast. What does not fit, a cluster of several characters or
+//! a link's address, is kept once in a [`Pool`] and named by its index. A row stores cells only as far as it was
+//! drawn; the rest is blank.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::{Attrs, Color, Rgb, Strip, Style};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Cell {
+    pub pen: Pen,
+    pub glyph: Glyph,
+    /// An index into the pool, or 0 for no link.
+    pub link: u16,
+    /// 0 in the right half of a wide cell.
+    pub width: u8,
+}
+
+impl Cell {
+    pub const BLANK: Cell = Cell { pen: Pen(0), glyph: Glyph::SPACE, link: 0, width: 1 };
+
+    /// A space that keeps only this cell's background, as erasing leaves it.
+    pub fn erased(self) -> Cell {
+        Cell { pen: self.pen.background(), ..Cell::BLANK }
+    }
+}
+
+/// A character, or with the top bit set a pooled cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Glyph(u32);
+
+impl Glyph {
+    pub const SPACE: Glyph = Glyph::of(' ');
+    const POOLED: u32 = 1 << 31;
+
+    pub const fn of(c: char) -> Glyph {
+        Glyph(c as u32)
+    }
+
+    pub fn pooled(index: u16) -> Glyph {
+        Glyph(Glyph::POOLED | u32::from(index))
+    }
+
+    /// The character, or else the index of the cluster in the pool.
+    pub fn char(self) -> Result<char, u16> {
+        char::from_u32(self.0).ok_or(self.0 as u16)
+    }
+
+    /// Emoji and clusters, whose width terminals disagree on.
+    pub fn is_disputed(self) -> bool {
+        matches!(self.0, 0x1f000..0x20000 | Glyph::POOLED..)
+    }
+}
+
+/// A [`Style`] in one word: 26 bits for each colour, then the attributes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Pen(u64);
+
+impl Pen {
+    const COLOR_BITS: u32 = 26;
+    const COLOR_MASK: u64 = (1 << Pen::COLOR_BITS) - 1;
+
+    pub fn of(style: Style) -> Pen {
+        let pack = |color| match color {
+            Color::Default => 0,
+            Color::Index(index) => u64::from(u32::from_be_bytes([1, 0, 0, index])),
+            Color::Rgb(Rgb(red, green, blue)) => u64::from(u32::from_be_bytes([2, red, green, blue])),
+        };
+        Pen((u64::from(style.attrs.bits()) << Pen::COLOR_BITS | pack(style.bg)) << Pen::COLOR_BITS | pack(style.fg))
+    }
+
+    pub fn style(self) -> Style {
+        let unpack = |bits: u64| match ((bits & Pen::COLOR_MASK) as u32).to_be_bytes() {
+            [0, ..] => Color::Default,
+            [1, .., index] => Color::Index(index),
+            [_, red, green, blue] => Color::Rgb(Rgb(red, green, blue)),
+        };
+        let attrs = Attrs::from_bits_truncate((self.0 >> (2 * Pen::COLOR_BITS)) as u8);
+        Style { fg: unpack(self.0), bg: unpack(self.0 >> Pen::COLOR_BITS), attrs }
+    }
+
+    pub fn background(self) -> Pen {
+        Pen(self.0 & Pen::COLOR_MASK << Pen::COLOR_BITS)
+    }
+
+    /// The simplest pen that draws the same space. Spaces that look alike then compare equal.
+    pub fn for_space(self) -> Pen {
+        const SHOW_ON_SPACE: Attrs = Attrs::UNDERLINE.union(Attrs::REVERSE).union(Attrs::STRIKE);
+        let shows = self.0 >> (2 * Pen::COLOR_BITS) & u64::from(SHOW_ON_SPACE.bits()) != 0;
+        if shows { self } else { self.background() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Row {
+    pub cells: Vec<Cell>,
+    pub picture: Option<Rc<Strip>>,
+}
+
+impl Row {
+    pub fn get(&self, x: usize) -> Cell {
+        self.cells.get(x).copied().unwrap_or(Cell::BLANK)
+    }
+
+    pub fn clear(&mut self) {
+        self.cells.clear();
+        self.picture = None;
+    }
+
+    /// The number of cells up to the last that is not blank.
+    pub fn used(&self) -> usize {
+        self.cells.iter().rposition(|cell| *cell != Cell::BLANK).map_or(0, |last| last + 1)
+    }
+
+    /// Overwrites from `x` on. A wide cell that loses one half loses the other too.
+    pub fn write(&mut self, x: usize, cells: impl ExactSizeIterator<Item = Cell>) {
+        if x >= self.cells.len() {
+            self.cells.resize(x, Cell::BLANK);
+            return self.cells.extend(cells);
+        }
+        let end = x + cells.len();
+        for edge in [x, end] {
+            if self.get(edge).width == 0 {
+                let erased = self.cells[edge].erased();
+                self.cells[edge - 1..=edge].fill(erased);
+            }
+        }
+        self.cells.resize(self.cells.len().max(end), Cell::BLANK);
+        self.cells[x..end].iter_mut().zip(cells).for_each(|(slot, cell)| *slot = cell);
+    }
+
+    /// A fingerprint of the first `cols` cells, by which rows that moved are recognised. 0 if they are blank.
+    pub fn fingerprint(&self, cols: usize) -> u64 {
+        let mut hash = 0u64;
+        for (x, cell) in self.cells.iter().take(cols).enumerate().filter(|(_, cell)| **cell != Cell::BLANK) {
+            let word = cell.pen.0.rotate_left(29) ^ u64::from(cell.glyph.0) ^ (x as u64) << 40;
+            hash = (hash.rotate_left(5) ^ word).wrapping_mul(0x517c_c1b7_2722_0a95);
+        }
+        let Some(strip) = &self.picture else { return hash };
+        let mut hasher = DefaultHasher::new();
+        Rc::as_ptr(strip).hash(&mut hasher);
+        hash ^ hasher.finish()
+    }
+}
+
+/// Strings that cells refer to. Index 0 is never handed out.
+#[derive(Default)]
+pub(super) struct Pool {
+    texts: Vec<Rc<str>>,
+    indexes: HashMap<Rc<str>, u16>,
+}
+
+impl Pool {
+    /// `None` once the pool is full.
+    pub fn intern(&mut self, text: &str) -> Option<u16> {
+        if let Some(&index) = self.indexes.get(text) {
+            return Some(index);
+        }
+        let index = u16::try_from(self.texts.len() + 1).ok()?;
+        let text: Rc<str> = text.into();
+        self.texts.push(text.clone());
+        self.indexes.insert(text, index);
+        Some(index)
+    }
+
+    pub fn get(&self, index: u16) -> &str {
+        &self.texts[usize::from(index) - 1]
+    }
+
+    /// Whether it is time to start a new pool, at the cost of one repaint.
+    pub fn is_crowded(&self) -> bool {
+        self.texts.len() > 16_384
+    }
+}

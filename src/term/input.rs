@@ -1,0 +1,104 @@
+//! What the user does, in one form whichever protocol the terminal spoke.
+
+use super::Point;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    Key(Key),
+    /// A whole paste, with `\n` for every line end.
+    Paste(String),
+    Mouse(Mouse),
+    Focus(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub code: KeyCode,
+    pub mods: Mods,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum KeyCode {
+    Char(char),
+    Enter,
+    Tab,
+    Backspace,
+    Escape,
+    Up,
+    Down,
+    Left,
+    Right,
+    Home,
+    End,
+    PageUp,
+    PageDown,
+    Insert,
+    Delete,
+    /// The middle of the keypad.
+    Clear,
+    F(u8),
+}
+
+bitflags::bitflags! {
+    /// The bits are those of the wire protocols.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Mods: u8 {
+        const SHIFT = 1;
+        const ALT = 1 << 1;
+        const CTRL = 1 << 2;
+        const SUPER = 1 << 3;
+    }
+}
+
+impl Key {
+    /// Gives each chord one spelling. Shift alone is folded into the character: `L`, not Shift+`l`. Beside another
+    /// modifier, a letter is lower case with Shift set, and a symbol stands without Shift.
+    pub fn new(code: KeyCode, mut mods: Mods) -> Key {
+        let KeyCode::Char(mut c) = code else { return Key { code, mods } };
+        if mods == Mods::SHIFT {
+            c = c.to_uppercase().next().filter(|_| c.to_uppercase().len() == 1).unwrap_or(c);
+            mods = Mods::empty();
+        } else if !mods.is_empty() && c.is_ascii_uppercase() {
+            c = c.to_ascii_lowercase();
+            mods |= Mods::SHIFT;
+        } else if c.is_ascii_punctuation() {
+            mods -= Mods::SHIFT;
+        }
+        Key { code: KeyCode::Char(c), mods }
+    }
+
+    pub const fn plain(code: KeyCode) -> Key {
+        Key { code, mods: Mods::empty() }
+    }
+
+    pub fn ctrl(c: char) -> Key {
+        Key::new(KeyCode::Char(c), Mods::CTRL)
+    }
+
+    /// The character that this key types, if it types one.
+    pub fn text(self) -> Option<char> {
+        match self.code {
+            KeyCode::Char(c) if self.mods.is_empty() => Some(c),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mouse {
+    pub action: MouseAction,
+    /// Counted from 0, and not always inside the screen.
+    pub at: Point,
+    pub mods: Mods,
+}
+
+/// Press, drag and release are those of the primary button.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MouseAction {
+    Press,
+    Drag,
+    Release,
+    WheelUp,
+    WheelDown,
+    Other,
+}
