@@ -11,6 +11,7 @@
 pub mod agent;
 pub mod cli;
 pub mod config;
+pub mod export;
 pub mod render;
 pub mod session;
 pub mod term;

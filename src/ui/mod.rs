@@ -1,5 +1,16 @@
 //! The interactive application.
 
+mod action;
+pub mod completion;
 pub mod dialog;
 pub mod editor;
 pub mod keymap;
+pub mod models;
+pub mod prompt;
+pub mod resources;
+pub mod sessions;
+pub mod settings;
+pub mod themes;
+pub mod transcript;
+
+pub use action::Action;
