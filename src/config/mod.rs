@@ -1,3 +1,228 @@
-//! Configuration.
+//! Configuration: Pi's files, in Pi's places.
+//!
+//! A [`Config`] gathers what the files and flags say about one working directory. It is shared on one thread, and
+//! hands out snapshots ([`Settings`], [`Resources`]) that are cheap to take and never change: a change makes a new
+//! one, so `Rc::ptr_eq` tells whether anything is new. A broken file is a problem to report, never a failure to start.
 
+pub mod file;
 pub mod models;
+pub mod paths;
+pub mod resources;
+pub mod settings;
+pub mod trust;
+
+use std::cell::{OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub use resources::Resources;
+pub use settings::Settings;
+use settings::{DefaultTrust, Layer};
+
+/// Whose files something comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The agent directory's.
+    User,
+    Project,
+    /// Named by a flag, for this run.
+    Flag,
+}
+
+/// What the command line says about one kind of resource.
+#[derive(Clone, Debug, Default)]
+pub struct ResourceFlags {
+    pub paths: Vec<PathBuf>,
+    /// Load nothing but `paths`.
+    pub only: bool,
+}
+
+/// What the command line says, which outlasts a reload.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub trust: Option<bool>,
+    pub offline: bool,
+    pub no_context_files: bool,
+    /// Whether to keep quiet about the extensions and MCP servers that are not run.
+    pub no_extensions: bool,
+    pub no_mcp: bool,
+    /// The text itself, read already if the flag named a file.
+    pub system_prompt: Option<String>,
+    pub append_system_prompt: Vec<String>,
+    pub skills: ResourceFlags,
+    pub prompts: ResourceFlags,
+    pub themes: ResourceFlags,
+}
+
+/// See the [module](self).
+pub struct Config {
+    agent_dir: PathBuf,
+    overrides: Overrides,
+    /// Settings that flags gave.
+    flags: RefCell<Layer>,
+    loaded: RefCell<Loaded>,
+}
+
+/// All that a reload reads again.
+struct Loaded {
+    cwd: Rc<Path>,
+    /// The answer that the user gave for `cwd` during this run.
+    answer: Option<bool>,
+    trust: Option<bool>,
+    user: Layer,
+    project: Layer,
+    /// What was set since, which must show even where the project says otherwise or saving failed.
+    changed: Layer,
+    problems: Vec<String>,
+    settings: OnceCell<Rc<Settings>>,
+    resources: OnceCell<Rc<Resources>>,
+}
+
+impl Loaded {
+    fn read(agent_dir: &Path, cwd: Rc<Path>, answer: Option<bool>, overrides: &Overrides) -> Self {
+        let mut problems = Vec::new();
+        let user = Layer::read(&agent_dir.join("settings.json"), Scope::User, &mut problems);
+        let trust = answer.or(overrides.trust).or_else(|| match trust::saved(agent_dir, &cwd) {
+            Ok(Some(decision)) => Some(decision.trusted),
+            Ok(None) => match Settings::merge(&[&user]).default_project_trust {
+                DefaultTrust::Ask => None,
+                default => Some(default == DefaultTrust::Always),
+            },
+            // The file may hold a refusal, so the default must not stand in for it.
+            Err(error) => {
+                problems.push(format!("{error:#}"));
+                None
+            }
+        });
+        let project_dir = cwd.join(paths::PROJECT_FOLDER);
+        let project = if trust == Some(true) && project_dir != agent_dir {
+            Layer::read(&project_dir.join("settings.json"), Scope::Project, &mut problems)
+        } else {
+            Layer::default()
+        };
+        let (settings, resources) = Default::default();
+        Self { cwd, answer, trust, user, project, changed: Layer::default(), problems, settings, resources }
+    }
+}
+
+impl Config {
+    /// Reads the settings. Resources are read when first asked for.
+    pub fn load(agent_dir: PathBuf, cwd: &Path, overrides: Overrides) -> Rc<Self> {
+        let loaded = RefCell::new(Loaded::read(&agent_dir, cwd.into(), None, &overrides));
+        Rc::new(Self { agent_dir, overrides, flags: RefCell::default(), loaded })
+    }
+
+    /// Reads every file again.
+    pub fn reload(&self) {
+        self.change_dir(&self.cwd());
+    }
+
+    /// Moves to another working directory, as resuming its session does, and reads every file again.
+    pub fn change_dir(&self, cwd: &Path) {
+        let answer = self.loaded.borrow().answer.filter(|_| *self.cwd() == *cwd);
+        self.loaded.replace(Loaded::read(&self.agent_dir, cwd.into(), answer, &self.overrides));
+    }
+
+    pub fn agent_dir(&self) -> &Path {
+        &self.agent_dir
+    }
+
+    /// The folder for what only pith keeps. It may not exist yet.
+    pub fn own_dir(&self) -> PathBuf {
+        self.agent_dir.join("pith")
+    }
+
+    /// The working directory, absolute. It is not always the process's own.
+    pub fn cwd(&self) -> Rc<Path> {
+        self.loaded.borrow().cwd.clone()
+    }
+
+    /// The folder that holds a scope's `settings.json`, from which its relative paths start.
+    pub fn dir_of(&self, scope: Scope) -> PathBuf {
+        match scope {
+            Scope::User => self.agent_dir.clone(),
+            Scope::Project => self.cwd().join(paths::PROJECT_FOLDER),
+            Scope::Flag => self.cwd().to_path_buf(),
+        }
+    }
+
+    /// Whether to make no connection that the user did not ask for.
+    pub fn offline(&self) -> bool {
+        self.overrides.offline
+    }
+
+    /// The settings in effect now. This costs a reference count.
+    pub fn settings(&self) -> Rc<Settings> {
+        self.loaded
+            .borrow()
+            .settings
+            .get_or_init(|| self.with_layers(|layers| Rc::new(Settings::merge(layers))))
+            .clone()
+    }
+
+    fn with_layers<T>(&self, read: impl FnOnce(&[&Layer]) -> T) -> T {
+        let loaded = self.loaded.borrow();
+        read(&[&loaded.user, &loaded.project, &loaded.changed, &self.flags.borrow()])
+    }
+
+    /// The value in effect of the setting `key`; `Null` if it is unset or unknown.
+    pub fn get(&self, key: &str) -> Value {
+        settings::row_of(key).map_or(Value::Null, |row| self.with_layers(|layers| settings::merged(layers, row)))
+    }
+
+    /// Changes a setting at once and saves it in the user's file; `Null` resets it. If saving fails, the change still
+    /// holds until the next reload.
+    pub fn set(&self, key: &str, value: impl Into<Value>) -> Result<()> {
+        self.set_value(key, value.into())
+    }
+
+    fn set_value(&self, key: &str, value: Value) -> Result<()> {
+        let row = settings::row_for(key, &value)?;
+        self.set_for_run(key, Value::Null)?;
+        let mut loaded = self.loaded.borrow_mut();
+        loaded.user.values[row] = value.clone();
+        loaded.changed.values[row] = value.clone();
+        settings::save(&self.agent_dir.join("settings.json"), key, &value)
+            .with_context(|| format!("\"{key}\" is changed for this run only"))
+    }
+
+    /// Changes a setting without saving it, as a flag does; `Null` takes that back.
+    pub fn set_for_run(&self, key: &str, value: Value) -> Result<()> {
+        let row = settings::row_for(key, &value)?;
+        self.flags.borrow_mut().values[row] = value;
+        self.loaded.borrow_mut().settings.take();
+        Ok(())
+    }
+
+    /// Context files, system prompt files, skills, templates and theme files.
+    pub fn resources(&self) -> Rc<Resources> {
+        self.loaded.borrow().resources.get_or_init(|| Rc::new(Resources::load(self))).clone()
+    }
+
+    /// What is wrong with the settings and resources, a line each. The lines may quote a file's text.
+    pub fn problems(&self) -> Vec<String> {
+        [&self.loaded.borrow().problems[..], &self.resources().problems].concat()
+    }
+
+    /// Whether the project's own settings and resources count.
+    pub fn is_trusted(&self) -> bool {
+        self.loaded.borrow().trust == Some(true)
+    }
+
+    /// The project's files that wait for the user to trust it or not. None once that is decided.
+    pub fn awaiting_trust(&self) -> Vec<PathBuf> {
+        match self.loaded.borrow().trust {
+            None => trust::protected_files(&self.agent_dir, &self.cwd()),
+            Some(_) => Vec::new(),
+        }
+    }
+
+    /// Trusts the project or not, for this run, and reads every file again.
+    pub fn answer_trust(&self, trusted: bool) {
+        self.loaded.borrow_mut().answer = Some(trusted);
+        self.reload();
+    }
+}

@@ -1,0 +1,62 @@
+//! Where things are, and how paths are typed and shown.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+/// The variable that moves the agent directory.
+pub const AGENT_DIR_VARIABLE: &str = "PI_CODING_AGENT_DIR";
+
+/// The folder in a project that holds its settings and resources.
+pub const PROJECT_FOLDER: &str = ".pi";
+
+/// The user's home directory, if they have one.
+pub fn home() -> Option<PathBuf> {
+    env::home_dir()
+}
+
+/// The directory of the user's settings, credentials and sessions.
+pub fn agent_dir(cwd: &Path) -> PathBuf {
+    match env::var_os(AGENT_DIR_VARIABLE).filter(|dir| !dir.is_empty()) {
+        Some(dir) => resolve(cwd, dir),
+        // Without a home this must not fall back to `cwd`, where a stranger's project would pass for the user's files.
+        None => home().unwrap_or_else(|| "/".into()).join(".pi/agent"),
+    }
+}
+
+/// Replaces a leading `~` with the home directory.
+pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(home()?.iter().chain(rest).collect()));
+    expanded.unwrap_or_else(|| path.to_owned())
+}
+
+/// Makes a typed path absolute: expands `~`, starts from `base` and folds `.` and `..`. Links are not followed.
+pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in base.join(expand_home(path)).components() {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+    }
+    resolved
+}
+
+/// The path for people to read, with `~` for the home directory.
+pub fn abbreviate(path: &Path) -> String {
+    match home().filter(|home| home.parent().is_some()).and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) if rest.as_os_str().is_empty() => "~".into(),
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
+    }
+}
+
+/// The path with its links followed, or as it is if it leads nowhere.
+pub fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The nearest directory at or above `dir` that has a `.git`.
+pub fn repository_root(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join(".git").exists())
+}

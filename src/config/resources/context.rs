@@ -1,0 +1,65 @@
+//! The files whose text goes into the system prompt: `AGENTS.md` and its kin, `SYSTEM.md` and `APPEND_SYSTEM.md`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::config::paths::{self, abbreviate};
+use crate::config::{Config, Scope, file};
+
+/// Each directory gives the first of these that it has.
+const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
+
+/// A file of instructions for the model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ContextFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// The agent directory's file, then those from the root down to the working directory.
+pub(super) fn context_files(config: &Config, problems: &mut Vec<String>) -> Vec<ContextFile> {
+    let cwd = config.cwd();
+    let mut dirs: Vec<&Path> = cwd.ancestors().chain([config.agent_dir()]).collect();
+    dirs.reverse();
+    let mut files = Vec::new();
+    let mut targets = Vec::new();
+    for dir in dirs {
+        let Some(path) = NAMES.iter().map(|name| dir.join(name)).find(|path| path.is_file()) else { continue };
+        let target = paths::canonical(&path);
+        if targets.contains(&target) {
+            continue;
+        }
+        let read = || -> Result<Option<String>> {
+            ensure!(
+                dir == config.agent_dir() || config.is_trusted() || target.starts_with(project_of(dir)),
+                "{} is skipped: it is a link that leaves the project, which is not trusted",
+                abbreviate(&path)
+            );
+            file::read_text(&path)
+        };
+        match read() {
+            Ok(text) => {
+                files.extend(text.map(|text| ContextFile { path, text }));
+                targets.push(target);
+            }
+            Err(error) => problems.push(format!("{error:#}")),
+        }
+    }
+    files
+}
+
+/// The repository that `dir` is in, or else `dir`. A repository that takes in the whole home is not a project.
+fn project_of(dir: &Path) -> PathBuf {
+    let home = paths::home().map(|home| paths::canonical(&home));
+    let root = paths::repository_root(dir).map(paths::canonical);
+    root.filter(|root| !home.is_some_and(|home| home.starts_with(root))).unwrap_or_else(|| paths::canonical(dir))
+}
+
+/// The file called `name` of a trusted project, or else of the agent directory.
+pub(super) fn prompt_file(config: &Config, name: &str, problems: &mut Vec<String>) -> Option<ContextFile> {
+    let scopes = config.is_trusted().then_some(Scope::Project).into_iter().chain([Scope::User]);
+    let path = scopes.map(|scope| config.dir_of(scope).join(name)).find(|path| path.exists())?;
+    let text = file::read_text(&path).map_err(|error| problems.push(format!("{error:#}"))).ok()??;
+    Some(ContextFile { path, text })
+}

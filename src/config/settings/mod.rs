@@ -1,0 +1,98 @@
+//! Settings: one table, filled from the defaults, the user's file, a trusted project's file and this run's changes.
+//!
+//! Each file is checked row by row when it is read. A wrong value is reported and passed over, so the layer below
+//! shows through and the rest of the file still counts.
+
+mod kinds;
+mod layer;
+mod table;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub use kinds::*;
+pub use layer::{LACKING, adjust_tools};
+pub(super) use layer::{Layer, merged, save};
+pub use table::{SETTINGS, Settings};
+
+/// Which files may hold a setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Anywhere,
+    /// Only the agent directory's.
+    Global,
+}
+
+/// A row of [`SETTINGS`].
+#[derive(Debug)]
+pub struct Setting {
+    /// Dots lead into nested objects.
+    pub key: &'static str,
+    pub group: &'static str,
+    pub about: &'static str,
+    pub kind: Kind,
+    pub reach: Reach,
+    /// As JSON.
+    default: &'static str,
+    is_typed: fn(&Value) -> bool,
+}
+
+impl Setting {
+    /// `Null` for a setting that is unset by default.
+    pub fn default(&self) -> Value {
+        serde_json::from_str(self.default).expect("defaults are JSON")
+    }
+
+    /// Fails with what is allowed, unless `value` is.
+    pub fn check(&self, value: &Value) -> Result<()> {
+        let in_range = match (self.kind, value.as_f64()) {
+            (Kind::Whole { min, max, .. }, Some(number)) => (min as f64..=max as f64).contains(&number),
+            _ => true,
+        };
+        ensure!(
+            in_range && (self.is_typed)(value),
+            "\"{}\" must be {}, not {:.60}",
+            self.key,
+            self.kind.describe(),
+            value.to_string()
+        );
+        Ok(())
+    }
+
+    /// The value for what someone typed or chose. Nothing at all gives `Null`, which resets the setting.
+    pub fn parse(&self, text: &str) -> Result<Value> {
+        let value = match self.kind {
+            _ if text.is_empty() => return Ok(Value::Null),
+            Kind::Text => text.into(),
+            _ => serde_json::from_str(text).unwrap_or_else(|_| text.trim().to_ascii_lowercase().into()),
+        };
+        self.check(&value).map(|()| value)
+    }
+}
+
+/// The index in [`SETTINGS`] of `key`.
+pub(super) fn row_of(key: &str) -> Result<usize> {
+    SETTINGS.iter().position(|setting| setting.key == key).with_context(|| format!("there is no setting \"{key}\""))
+}
+
+/// The index of `key`, if it may be set to `value`. `Null` unsets.
+pub(super) fn row_for(key: &str, value: &Value) -> Result<usize> {
+    let row = row_of(key)?;
+    if !value.is_null() {
+        SETTINGS[row].check(value)?;
+    }
+    Ok(row)
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::merge(&[])
+    }
+}
+
+impl Settings {
+    /// The settings that `layers` give, each on top of the one before.
+    pub(super) fn merge(layers: &[&Layer]) -> Self {
+        Self::from_rows(&(0..SETTINGS.len()).map(|row| merged(layers, row)).collect::<Vec<_>>())
+    }
+}
