@@ -1,1 +1,10 @@
-//! Content to styled lines.
+//! Content to styled lines: wrapping, Markdown, highlighting, diffs and themes.
+//!
+//! Everything here is a pure function of its text, a width and a [`Theme`]. Nothing does I/O.
+
+pub mod highlight;
+pub mod theme;
+mod wrap;
+
+pub use theme::{Role, Theme};
+pub use wrap::{Break, Flow, truncate, wrap};

@@ -1,0 +1,64 @@
+//! Syntax highlighting, a line at a time.
+//!
+//! One small lexer reads a table of [`Language`]s, which is constant data: nothing is compiled or loaded, so the first
+//! line costs the same as the last. All that a line passes to the next is a [`Highlighter`], which is `Copy`, so work
+//! can resume anywhere. Tokens are named by theme [`Role`], and serve the terminal and HTML alike.
+
+mod code;
+mod languages;
+mod markup;
+#[cfg(test)]
+mod tests;
+
+use super::Role;
+pub use languages::Language;
+use languages::Syntax;
+
+/// Receives each token of a line in order, with `None` for plain text.
+type Emit<'a, 'line> = &'a mut dyn FnMut(&'line str, Option<Role>);
+
+/// A position between two lines of source code.
+#[derive(Clone, Copy, Debug)]
+pub struct Highlighter {
+    language: &'static Language,
+    code: code::State,
+    markup: markup::State,
+}
+
+impl Highlighter {
+    /// Stands before the first line of a text.
+    pub fn new(language: &'static Language) -> Self {
+        Self { language, code: code::State::default(), markup: markup::State::default() }
+    }
+
+    /// Cuts the next line, given without its line break, into tokens that add up to it.
+    pub fn line<'line>(&mut self, line: &'line str, mut emit: impl FnMut(&'line str, Option<Role>)) {
+        let emit: Emit<'_, 'line> = &mut |token, role| {
+            if !token.is_empty() {
+                emit(token, role);
+            }
+        };
+        match self.language.syntax {
+            Syntax::Code => code::line(self.language, &mut self.code, line, emit),
+            Syntax::Markup => markup::line(&mut self.markup, &mut self.code, line, emit),
+            Syntax::Diff => emit(line, diff_role(line)),
+        }
+    }
+}
+
+fn diff_role(line: &str) -> Option<Role> {
+    if ["+++ ", "--- ", "diff ", "index "].iter().any(|header| line.starts_with(header)) {
+        return Some(Role::SyntaxComment);
+    }
+    match line.bytes().next()? {
+        b'+' => Some(Role::ToolDiffAdded),
+        b'-' => Some(Role::ToolDiffRemoved),
+        b'@' => Some(Role::SyntaxFunction),
+        _ => None,
+    }
+}
+
+/// The length in bytes of the longest start of `text` whose characters all pass `test`.
+fn run(text: &str, test: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !test(c)).unwrap_or(text.len())
+}

@@ -1,0 +1,84 @@
+//! Making a theme from a palette.
+//!
+//! A colour of the terminal's that is already readable is used by its index. That takes a quarter of the bytes of an
+//! RGB colour, and it is what was drawn before the terminal answered, so a late answer changes little on screen.
+
+use super::Theme;
+use super::color::{BLACK, WHITE, contrast, hex, is_dark, luminance, mix};
+use super::roles::{BODY, Paint, ROLES};
+use crate::term::{Attrs, Color, Palette, Rgb, Style};
+
+/// Background, the six hues in ANSI order, foreground.
+const DARK: [u32; 8] = [0x17191e, 0xf0838a, 0x93cf8c, 0xe6c07b, 0x7fb2f5, 0xc7a0f0, 0x6fcbcf, 0xdadde3];
+const LIGHT: [u32; 8] = [0xffffff, 0xb8283a, 0x1c6e34, 0x855700, 0x1a5cc0, 0x7d3cb8, 0x076b78, 0x22262c];
+
+const MIX_STEPS: u8 = 32;
+
+impl Theme {
+    pub fn dark() -> Theme {
+        Theme::derive(hex(DARK[0]), &Palette::default(), false)
+    }
+
+    pub fn light() -> Theme {
+        Theme::derive(hex(LIGHT[0]), &Palette::default(), false)
+    }
+
+    /// The theme that suits what the terminal has said about its colours.
+    pub fn system(palette: &Palette) -> Theme {
+        if let Some(background) = palette.background {
+            return Theme::derive(background, palette, true);
+        }
+        let styles = ROLES.map(|(.., paint)| match paint {
+            Paint::Body | Paint::OnPanel | Paint::Panel(..) => Style::PLAIN,
+            Paint::Grey(_) => Style::PLAIN.with(Attrs::DIM),
+            Paint::Hue(index, _) => Style::PLAIN.fg(Color::Index(index)),
+        });
+        Theme { styles, dark: palette.dark.unwrap_or(true) }
+    }
+
+    /// `is_live` says that the palette is the terminal's, so that its colours can be named instead of spelt out.
+    pub(super) fn derive(background: Rgb, palette: &Palette, is_live: bool) -> Theme {
+        let dark = is_dark(background);
+        let (own, ink, paper) = if dark { (DARK, WHITE, BLACK) } else { (LIGHT, BLACK, WHITE) };
+        let foreground = palette.foreground.unwrap_or(hex(own[7]));
+        let hue = |index: u8| palette.ansi[usize::from(index)].unwrap_or(hex(own[usize::from(index)]));
+        let panel = |tint: Option<u8>, share| {
+            let panel = mix(background, tint.map_or(ink, hue), share);
+            first_towards(panel, paper, |panel| contrast(luminance(panel), luminance(ink)) >= BODY)
+        };
+        let panels = ROLES.iter().filter_map(|(.., paint)| match *paint {
+            Paint::Panel(tint, share) => Some(panel(tint, share)),
+            _ => None,
+        });
+        let surfaces: Vec<f32> = panels.chain([background]).map(luminance).collect();
+        let reads = |color, least| {
+            let color = luminance(color);
+            surfaces.iter().all(|&surface| contrast(color, surface) >= least)
+        };
+        let readable = |color, least| first_towards(color, ink, |color| reads(color, least));
+        let text = readable(foreground, BODY);
+        let named_hue = |index: u8, least| {
+            let is_readable = |index: &u8| palette.ansi[usize::from(*index)].is_some_and(|color| reads(color, least));
+            [index, index + 8].into_iter().find(is_readable).filter(|_| is_live)
+        };
+        let styles = ROLES.map(|(.., paint)| {
+            Style::PLAIN.fg(match paint {
+                Paint::Body if text == foreground => Color::Default,
+                Paint::OnPanel if text == foreground && is_live => Color::Default,
+                Paint::Body | Paint::OnPanel => Color::Rgb(text),
+                Paint::Grey(least) => Color::Rgb(first_towards(background, text, |grey| reads(grey, least))),
+                Paint::Hue(index, least) => {
+                    named_hue(index, least).map_or_else(|| Color::Rgb(readable(hue(index), least)), Color::Index)
+                }
+                Paint::Panel(tint, share) => Color::Rgb(panel(tint, share)),
+            })
+        });
+        Theme { styles, dark }
+    }
+}
+
+/// The first colour on the way from one to another that is good, or else the last.
+fn first_towards(from: Rgb, to: Rgb, is_good: impl Fn(Rgb) -> bool) -> Rgb {
+    let mut way = (0..MIX_STEPS).map(|step| mix(from, to, f32::from(step) / f32::from(MIX_STEPS)));
+    way.find(|&color| is_good(color)).unwrap_or(to)
+}

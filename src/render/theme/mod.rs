@@ -1,0 +1,43 @@
+//! Themes: a colour for each [`Role`].
+//!
+//! The built-in themes are one recipe applied to different palettes: the terminal's own for `system`, and two fixed
+//! ones for `dark` and `light`. The rest come from files.
+
+mod color;
+mod derive;
+mod roles;
+
+use roles::ROLES;
+pub use roles::Role;
+
+use crate::term::{Color, Style};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Theme {
+    styles: [Style; ROLES.len()],
+    dark: bool,
+}
+
+impl Theme {
+    /// Text in the role's colour.
+    pub fn fg(&self, role: Role) -> Style {
+        self.styles[role as usize]
+    }
+
+    /// The role's colour alone, as for a background. It may be the terminal's default.
+    pub fn color(&self, role: Role) -> Color {
+        self.fg(role).fg
+    }
+
+    /// Whether it is made for a dark background.
+    pub fn is_dark(&self) -> bool {
+        self.dark
+    }
+}
+
+impl Default for Theme {
+    /// The system theme of a terminal that has said nothing.
+    fn default() -> Theme {
+        Theme::system(&Default::default())
+    }
+}

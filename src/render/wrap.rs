@@ -1,0 +1,154 @@
+//! Fitting a line into a width, by wrapping it or by cutting it short.
+//!
+//! Wrapping is greedy, so text added at the end moves nothing but the last word. It also loses nothing: each row's
+//! [`Join`] says how to put the text together again.
+
+use crate::term::text::{self, clusters};
+use crate::term::{Join, Line, Span};
+
+/// Punctuation that may not start a row of Chinese or Japanese text.
+const CLOSING: &str = "，。、；：！？）】」』》〉・ー";
+/// Punctuation that may not end one.
+const OPENING: &str = "（【「『《〈";
+
+/// Where a row may end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Break {
+    /// At a space or beside a wide character, and inside a word only if it is longer than a row.
+    Words,
+    /// At the right edge, as code and command output do.
+    Anywhere,
+}
+
+/// How lines are poured into rows. Each row starts as a copy of a margin, with its text, fill and gutter.
+#[derive(Clone, Copy, Debug)]
+pub struct Flow<'a> {
+    /// Of a whole row, with its margin.
+    pub width: usize,
+    pub breaks: Break,
+    pub first: &'a Line,
+    pub rest: &'a Line,
+}
+
+impl Flow<'_> {
+    /// Adds at least one row. A line feed in `line` starts a new one.
+    pub fn pour(&self, line: &Line, rows: &mut Vec<Line>) {
+        let mut spans = line.spans();
+        let (mut span, mut span_start) = (spans.next(), 0);
+        let (mut margin, mut start) = (self.first, 0);
+        loop {
+            let rest = &line.text()[start..];
+            let (length, join) = row_end(rest, self.width.saturating_sub(margin.width()), self.breaks);
+            let end = start + length;
+            let mut row = margin.clone();
+            while let Some(current) = span.filter(|_| span_start < end) {
+                let clip = |at: usize| at.saturating_sub(span_start).min(current.text.len());
+                row.push_span(Span { text: &current.text[clip(start)..clip(end)], ..current });
+                if span_start + current.text.len() > end {
+                    break;
+                }
+                (span, span_start) = (spans.next(), span_start + current.text.len());
+            }
+            row.join = join.unwrap_or(line.join);
+            rows.push(row);
+            let Some(join) = join else { return };
+            (margin, start) = (self.rest, end + usize::from(join != Join::Nothing));
+        }
+    }
+}
+
+/// Wraps at words, with no margin.
+pub fn wrap(line: &Line, width: usize) -> Vec<Line> {
+    let (mut margin, mut rows) = (Line::new(), Vec::new());
+    margin.fill = line.fill;
+    Flow { width, breaks: Break::Words, first: &margin, rest: &margin }.pour(line, &mut rows);
+    rows
+}
+
+/// Ends a line that is too wide with an ellipsis.
+pub fn truncate(mut line: Line, width: usize) -> Line {
+    if text::fit(line.text(), width).0.len() < line.text().len() {
+        let join = line.join;
+        let cut = line.split_off(text::fit(line.text(), width.saturating_sub(1)).0.len());
+        if let Some(span) = cut.spans().next().filter(|_| width > 0) {
+            line.push("…", span.style);
+        }
+        line.join = join;
+    }
+    line
+}
+
+/// The length in bytes of the first row of `text`, and how it joins the next if there is one.
+fn row_end(text: &str, cells: usize, breaks: Break) -> (usize, Option<Join>) {
+    let (mut at, mut used) = (0, 0);
+    let (mut best, mut has_word, mut previous) = (None, false, ("", 0));
+    for (cluster, width) in clusters(text) {
+        if cluster.ends_with('\n') {
+            return (at + cluster.len() - 1, Some(Join::Newline));
+        }
+        if breaks == Break::Words && has_word {
+            if cluster == " " {
+                best = Some((at, Some(Join::Space)));
+            } else if (width == 2 || previous.1 == 2)
+                && previous.0 != " "
+                && !CLOSING.contains(cluster)
+                && !OPENING.contains(previous.0)
+            {
+                best = Some((at, Some(Join::Nothing)));
+            }
+        }
+        if used + width > cells && at > 0 {
+            return best.unwrap_or((at, Some(Join::Nothing)));
+        }
+        has_word |= cluster != " ";
+        (at, used, previous) = (at + cluster.len(), used + width, (cluster, width));
+    }
+    (at, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::term::Style;
+
+    fn rows(text: &str, width: usize) -> Vec<String> {
+        wrap(&Line::styled(text, Style::PLAIN), width).iter().map(|row| row.text().to_owned()).collect()
+    }
+
+    #[test]
+    fn rows_end_between_words_where_they_can() {
+        assert_eq!(rows("one two three\nfour", 7), ["one two", "three", "four"]);
+        assert_eq!(rows("a abcdefghij", 4), ["a", "abcd", "efgh", "ij"]);
+        assert_eq!(rows("", 4), [""]);
+    }
+
+    #[test]
+    fn chinese_breaks_anywhere_but_before_punctuation() {
+        assert_eq!(rows("请先检查。然后", 8), ["请先检", "查。然后"]);
+    }
+
+    #[test]
+    fn only_a_line_that_is_too_wide_gets_an_ellipsis() {
+        let cut = |text, width| truncate(Line::styled(text, Style::PLAIN), width).text().to_owned();
+        assert_eq!([cut("abcd", 4), cut("abcde", 4), cut("中文字", 4), cut("ab", 0)], ["abcd", "abc…", "中…", ""]);
+    }
+
+    proptest! {
+        #[test]
+        fn rows_fit_and_join_into_the_text(parts in prop::collection::vec("[ab 中。\né👍]{0,9}", 0..6), width in 2..12usize) {
+            let mut line = Line::new();
+            for (part, style) in parts.iter().zip([Style::PLAIN, Style::PLAIN.bold()].into_iter().cycle()) {
+                line.push(part, style);
+            }
+            let mut joined = String::new();
+            for row in wrap(&line, width) {
+                prop_assert!(row.width() <= width);
+                joined += row.text();
+                joined += match row.join { Join::Newline => "\n", Join::Space => " ", _ => "" };
+            }
+            prop_assert_eq!(joined, parts.concat() + "\n");
+        }
+    }
+}
