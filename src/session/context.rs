@@ -1,0 +1,199 @@
+//! What the active branch amounts to: the messages that a model is given, their size, and the model last chosen.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Block, Content, Entry, Kind, Message, Session, ThinkingLevel, Usage};
+
+/// What an image is taken to cost.
+const IMAGE_TOKENS: usize = 1200;
+
+/// A message of the context, and the entry that it comes from.
+#[derive(Clone, Debug)]
+pub struct Projected {
+    pub entry: Entry,
+    pub message: Arc<Message>,
+}
+
+/// How many messages a session holds, on all its branches.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stats {
+    pub user_messages: usize,
+    pub assistant_messages: usize,
+    pub tool_calls: usize,
+    pub tool_results: usize,
+    pub total_messages: usize,
+}
+
+pub(super) struct Gauge {
+    tokens: Option<u64>,
+    usage: Option<Usage>,
+}
+
+/// The replacements that context edits give, by target. The walk is from the leaf, so the first one met wins.
+#[derive(Default)]
+struct Edits(HashMap<String, Value>);
+
+impl Edits {
+    /// The message that `entry` adds to the context. Call it for each entry of a branch, last to first.
+    fn apply(&mut self, entry: &Entry) -> Option<Arc<Message>> {
+        if entry.kind() == Kind::ContextEdit {
+            let edit = entry.json();
+            self.0.entry(edit["targetId"].as_str()?.into()).or_insert_with(|| edit["replacement"].clone());
+        }
+        let Some(replacement) = self.0.get(entry.id()) else { return entry.message() };
+        let content = Content::from(replacement.get("content").unwrap_or(replacement).clone());
+        let mut message = Arc::unwrap_or_clone(entry.message().filter(|_| !replacement.is_null())?);
+        match &mut message {
+            Message::User(message) => message.content = content,
+            Message::Custom(message) => message.content = content,
+            Message::Assistant(message) => message.content = content.into_blocks(),
+            Message::ToolResult(message) => message.content = content.into_blocks(),
+            _ => {}
+        }
+        Some(Arc::new(message))
+    }
+}
+
+impl Session {
+    /// The messages of the active branch, after its latest compaction and its edits.
+    /// [`for_model`](super::for_model) makes them ready to send.
+    pub fn context(&self) -> Vec<Arc<Message>> {
+        self.projection().into_iter().map(|projected| projected.message).collect()
+    }
+
+    /// The [`context`](Self::context), with the entry behind each message.
+    pub fn projection(&self) -> Vec<Projected> {
+        let compaction = self.branch.iter().rposition(|entry| entry.kind() == Kind::Compaction);
+        // A summary that cannot be read replaces nothing.
+        let compaction = compaction.map(|at| (at, self.branch[at].json())).filter(|(_, json)| !json.is_null());
+        let (end, start) = compaction.as_ref().map_or((0, 0), |(at, json)| (*at, self.first_kept(*at, json)));
+
+        let mut edits = Edits::default();
+        let mut projection = Vec::new();
+        for (at, entry) in self.branch.iter().enumerate().skip(start).rev() {
+            // The compaction carries the system messages before it, and any summary before it.
+            if entry.kind() != Kind::Compaction && (at >= end || entry.kind() != Kind::System) {
+                projection.extend(edits.apply(entry).map(|message| Projected { entry: entry.clone(), message }));
+            }
+        }
+        if let Some((at, mut json)) = compaction {
+            let entry = &self.branch[at];
+            let checkpoint = Some(json["systemMessage"].take()).filter(Value::is_object);
+            let messages = entry.message().into_iter().chain(checkpoint.map(|system| Arc::new(system.into())));
+            projection.extend(messages.map(|message| Projected { entry: entry.clone(), message }));
+        }
+        projection.reverse();
+        self.in_use.replace(projection.iter().map(|projected| projected.message.clone()).collect());
+        projection
+    }
+
+    /// Where on the branch the entries start that the compaction at `at` keeps.
+    fn first_kept(&self, at: usize, compaction: &Value) -> usize {
+        let id = &compaction["firstKeptEntryId"];
+        // If that entry is lost, its child is the first.
+        let is_first = |entry: &Entry| id == entry.id() || (entry.0.relinked && entry.as_written()["parentId"] == *id);
+        self.branch[..at].iter().rposition(is_first).unwrap_or(at)
+    }
+
+    /// The size of the context: what the latest good reply measured, and an estimate of what followed.
+    /// None from a compaction until the next reply.
+    pub fn context_tokens(&self) -> Option<u64> {
+        self.gauge().tokens
+    }
+
+    /// What the latest good reply used, unless a compaction followed it.
+    pub fn latest_usage(&self) -> Option<Usage> {
+        self.gauge().usage.clone()
+    }
+
+    fn gauge(&self) -> &Gauge {
+        self.gauge.get_or_init(|| {
+            let (mut edits, mut estimate) = (Edits::default(), 0);
+            for entry in self.branch.iter().rev() {
+                if entry.kind() == Kind::Compaction {
+                    return Gauge { tokens: None, usage: None };
+                }
+                let Some(message) = edits.apply(entry) else { continue };
+                match message.as_assistant() {
+                    Some(reply) if !reply.failed() && reply.usage.context_tokens() > 0 => {
+                        let tokens = reply.usage.context_tokens().saturating_add(estimate);
+                        return Gauge { tokens: Some(tokens), usage: Some(reply.usage.clone()) };
+                    }
+                    _ => estimate += estimate_tokens(&message),
+                }
+            }
+            Gauge { tokens: Some(estimate), usage: None }
+        })
+    }
+
+    /// The provider and id of the model that the branch last chose or heard from.
+    pub fn model(&self) -> Option<(String, String)> {
+        self.branch.iter().rev().find_map(|entry| match entry.kind() {
+            Kind::ModelChange => {
+                let change = entry.json();
+                Some((change["provider"].as_str()?.into(), change["modelId"].as_str()?.into()))
+            }
+            Kind::Assistant => (entry.message()?.as_assistant())
+                .filter(|reply| !reply.model.is_empty())
+                .map(|reply| (reply.provider.clone(), reply.model.clone())),
+            _ => None,
+        })
+    }
+
+    pub fn thinking_level(&self) -> Option<ThinkingLevel> {
+        let mut changes = self.branch.iter().rev().filter(|entry| entry.kind() == Kind::ThinkingChange);
+        changes.find_map(|change| ThinkingLevel::parse(change.json()["thinkingLevel"].as_str()?))
+    }
+
+    /// The text of the latest reply that has any.
+    pub fn last_reply_text(&self) -> Option<String> {
+        let replies = self.branch.iter().rev().filter(|entry| entry.kind() == Kind::Assistant);
+        replies.filter_map(|entry| Some(entry.message()?.text().trim().to_owned())).find(|text| !text.is_empty())
+    }
+
+    pub fn stats(&self) -> Stats {
+        let mut stats = Stats::default();
+        for entry in self.entries() {
+            match entry.kind() {
+                Kind::User => stats.user_messages += 1,
+                Kind::ToolResult => stats.tool_results += 1,
+                Kind::Assistant => {
+                    let reply = entry.message();
+                    stats.assistant_messages += 1;
+                    stats.tool_calls += reply.iter().flat_map(|it| it.blocks()).filter_map(Block::as_tool_call).count();
+                }
+                Kind::System | Kind::Shell | Kind::OtherMessage => {}
+                _ => continue,
+            }
+            stats.total_messages += 1;
+        }
+        stats
+    }
+}
+
+/// A rough count of the tokens that a message adds to a request: one for four characters.
+pub fn estimate_tokens(message: &Message) -> u64 {
+    let count = |text: &str| text.chars().count();
+    let in_blocks = message.blocks().iter().map(|block| match block {
+        Block::Text(block) => count(&block.text),
+        Block::Thinking(block) => count(&block.thinking),
+        Block::ToolCall(call) => count(&call.name) + count(&call.arguments.to_string()),
+        Block::Image(_) => IMAGE_TOKENS * 4,
+        Block::Other(_) => 0,
+    });
+    let beside_blocks = match message {
+        Message::System(system) => {
+            let tools = system.tools_added.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+            tools.chain(system.sections.values().filter_map(Value::as_str).map(count)).sum()
+        }
+        Message::BashExecution(run) if !run.exclude_from_context => count(&run.command) + count(&run.output),
+        Message::BranchSummary(_) | Message::CompactionSummary(_) => count(&message.text()),
+        _ => 0,
+    };
+    (in_blocks.sum::<usize>() + beside_blocks).div_ceil(4) as u64
+}

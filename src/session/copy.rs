@@ -1,0 +1,86 @@
+//! New sessions and files made from the entries of an old one. Each line is carried over as it was written.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::journal::write_entries;
+use super::{Entry, Header, Kind, Session, Store};
+
+impl Session {
+    /// A new session with the branch that ends in `last`, and the labels on it.
+    pub fn fork(&self, last: Option<&Entry>) -> Self {
+        let mut fork = self.with_branch(&self.store, self.header_of_fork(self.cwd()), &self.path_to(last));
+        if fork.entries().iter().any(|entry| entry.kind() == Kind::User) {
+            fork.save();
+        }
+        fork
+    }
+
+    /// A new session in `cwd` with every branch of this one.
+    pub fn fork_into(mut self, store: &Store, cwd: &Path, id: Option<&str>) -> Self {
+        let mut header = self.header_of_fork(cwd);
+        header.id = id.map_or(header.id, String::from);
+        self.save_as(store, header);
+        self
+    }
+
+    /// Copies a file into the store, with its id and directory, and opens the copy.
+    pub fn import(store: &Store, path: &Path) -> Result<Self> {
+        let mut session = Self::read(path)?;
+        let mut header = session.header.clone();
+        match store.path_for(&header) {
+            Some(target) if target == path => return Self::open(store, path),
+            // The session that is there may have gone on since it was exported.
+            Some(target) if target.exists() => header = session.header_of_fork(session.cwd()),
+            _ => {}
+        }
+        session.save_as(store, header);
+        Ok(session)
+    }
+
+    fn save_as(&mut self, store: &Store, header: Header) {
+        self.journal = store.path_for(&header).map(super::Journal::new);
+        (self.store, self.header) = (store.clone(), header);
+        self.save();
+    }
+
+    /// A copy that is never saved, with the entries of the active branch that `keep` accepts.
+    pub fn excerpt(&self, keep: &dyn Fn(&Entry) -> bool) -> Self {
+        let entries: Vec<Entry> = self.branch.iter().filter(|entry| keep(entry)).cloned().collect();
+        self.with_branch(&Store::default(), self.header.clone(), &entries)
+    }
+
+    /// A copy that is never saved, for another thread to read.
+    pub fn snapshot(&self) -> Self {
+        let mut copy = Self::with_header(&Store::default(), self.header.clone());
+        (copy.tree, copy.branch) = (self.tree.clone(), self.branch.clone());
+        copy
+    }
+
+    fn with_branch(&self, store: &Store, header: Header, entries: &[Entry]) -> Self {
+        let mut copy = Self::with_header(store, header);
+        for entry in entries {
+            copy.branch.push(copy.tree.adopt(copy.branch.last(), entry));
+        }
+        // A label may have been set, changed or removed from any branch.
+        for (entry, label) in entries.iter().map(|entry| (entry, self.label(entry).map(|label| &*label.text))) {
+            if copy.label(entry).map(|label| &*label.text) != label {
+                copy.set_label(entry, label.unwrap_or_default());
+            }
+        }
+        copy
+    }
+
+    pub(super) fn header_of_fork(&self, cwd: &Path) -> Header {
+        let saved = self.path().filter(|_| self.is_saved());
+        let parent = saved.or(self.source.as_ref().map(|source| &*source.path));
+        Header { parent_session: parent.map(Path::to_owned), extra: self.header.extra.clone(), ..Header::new(cwd) }
+    }
+
+    /// Writes the whole session in the format of its file.
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_entries(out, format!("{}\n", self.header.json()).as_bytes(), self.entries())
+    }
+}

@@ -1,0 +1,119 @@
+//! The writing end of a session file.
+//!
+//! Each save appends what the file still lacks, starting on a fresh line. A save that fails takes its bytes back and
+//! is made up for by the next. The file is locked while it is open, which tells another pith to leave it alone.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::{Entry, Header};
+
+pub(super) struct Journal {
+    path: PathBuf,
+    file: Option<Locked>,
+    /// How many entries the file holds.
+    saved: usize,
+    is_behind: bool,
+}
+
+impl Journal {
+    /// For a file that does not exist yet.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: None, saved: 0, is_behind: false }
+    }
+
+    /// For a file that holds `saved` entries.
+    pub fn resume(path: PathBuf, file: Locked, saved: usize) -> Self {
+        Self { path, file: Some(file), saved, is_behind: false }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn exists(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// Whether the last save failed.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    /// Whether there has been a try at saving.
+    pub fn is_started(&self) -> bool {
+        self.exists() || self.is_behind
+    }
+
+    /// Gives a warning for the first of a run of failures.
+    pub fn save(&mut self, header: &Header, entries: &[Entry]) -> Option<String> {
+        let error = self.append(header, entries).err();
+        let was_behind = std::mem::replace(&mut self.is_behind, error.is_some());
+        let path = self.path.display();
+        error.filter(|_| !was_behind).map(|error| {
+            format!("Cannot save the session to {path}: {error}. It goes on in memory, and is saved once that works.")
+        })
+    }
+
+    fn append(&mut self, header: &Header, entries: &[Entry]) -> io::Result<()> {
+        // A file that was deleted or replaced meanwhile would take the entries with it.
+        self.file.take_if(|file| file.0.metadata().is_ok_and(|metadata| metadata.nlink() == 0));
+        let Locked(file) = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(Locked::create(&self.path)?),
+        };
+        let length = file.metadata()?.len();
+        let written = if length == 0 {
+            write_entries(file, format!("{}\n", header.json()).as_bytes(), entries)
+        } else {
+            let mut last = [0];
+            file.read_exact_at(&mut last, length - 1)?;
+            write_entries(file, if last == *b"\n" { b"" } else { b"\n" }, &entries[self.saved..])
+        };
+        written.inspect(|()| self.saved = entries.len()).inspect_err(|_| drop(file.set_len(length)))
+    }
+}
+
+/// Writes `start`, then a line for each entry.
+pub(super) fn write_entries(out: &mut dyn Write, start: &[u8], entries: &[Entry]) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    out.write_all(start)?;
+    for mut line in entries.iter().map(Entry::line) {
+        // One write for a line and its end, since Pi takes no lock and may be appending too.
+        line.push(b'\n');
+        out.write_all(&line)?;
+    }
+    out.flush()
+}
+
+/// A session file that is open for appending, and that no other pith has.
+pub(super) struct Locked(File);
+
+impl Locked {
+    /// The error's kind is `WouldBlock` if another process has the file.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Self::lock(File::options().read(true).append(true).open(path)?)
+    }
+
+    fn create(path: &Path) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+        Self::lock(File::options().read(true).append(true).create(true).mode(0o600).open(path)?)
+    }
+
+    fn lock(file: File) -> io::Result<Self> {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(io::Error::new(ErrorKind::WouldBlock, "another process is using it")),
+            // Some network file systems have no locks.
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self(file)),
+        }
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing is not enough: a forked process may hold the same descriptor.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,95 @@
+//! Opening a session file.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::header::VERSION;
+use super::journal::{Journal, Locked};
+use super::migrate::migrate;
+use super::source::Source;
+use super::tree::Tree;
+use super::{Header, Session, Store};
+
+impl Session {
+    /// Opens a session to go on with it. If its file is in use or cannot be written, the session goes on in a copy.
+    pub fn open(store: &Store, path: &Path) -> Result<Self> {
+        if !store.saves() {
+            let mut session = Self::read(path)?;
+            session.store = store.clone();
+            return Ok(session);
+        }
+        // Locked before it is read, so that no entry can arrive in between.
+        let locked = lock_as_current(path);
+        let mut session = Self::read(path)?;
+        session.store = store.clone();
+        match locked {
+            Ok(file) => session.journal = Some(Journal::resume(path.into(), file, session.entries().len())),
+            Err(error) => {
+                session.header = session.header_of_fork(session.cwd());
+                session.journal = store.path_for(&session.header).map(Journal::new);
+                let (path, is_busy) = (path.display(), error.kind() == ErrorKind::WouldBlock);
+                session.warnings.push(match is_busy {
+                    true => format!("The session {path} is in use by another process, so this one goes on in a copy."),
+                    false => format!("Cannot write to the session {path}: {error}. It goes on in a copy."),
+                });
+            }
+        }
+        Ok(session)
+    }
+
+    /// Opens a session and leaves its file alone: what is added to it is not saved.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::index(path).with_context(|| format!("cannot open the session {}", path.display()))
+    }
+
+    fn index(path: &Path) -> Result<Self> {
+        let metadata = fs::metadata(path)?;
+        // Opening a pipe would wait for a writer.
+        ensure!(metadata.is_file(), "it is not a regular file");
+        let mut file = File::open(path)?;
+        let mut header = Header::read(&file);
+        if let Some(old) = header.as_mut().filter(|header| header.version < VERSION) {
+            file = tempfile::tempfile()?;
+            migrate(&fs::read(path)?, std::mem::replace(&mut old.version, VERSION), &mut file)?;
+        }
+        let source = Arc::new(Source::new(file, path.into()));
+        let tree = Tree::scan(&source)?;
+        ensure!(header.is_some() || !tree.entries.is_empty() || metadata.len() == 0, "it is not a session file");
+
+        let mut session = Self::with_header(&Store::default(), header.unwrap_or_else(|| Header::new(Path::new(""))));
+        session.tree = tree;
+        session.source = Some(source);
+        session.branch = session.path_to(session.entries().last());
+        Ok(session)
+    }
+
+    /// Works in `cwd` from now on, for when the session's own directory is gone. An existing file keeps the old one.
+    pub fn work_in(&mut self, cwd: &Path) {
+        self.header.cwd = cwd.into();
+        if !self.is_saved() && self.journal.is_some() {
+            self.journal = self.store.path_for(&self.header).map(Journal::new);
+        }
+    }
+}
+
+/// Locks the file, having rewritten it if it is of an old version.
+fn lock_as_current(path: &Path) -> io::Result<Locked> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(ErrorKind::InvalidInput.into());
+    }
+    let locked = Locked::open(path)?;
+    let Some(old) = Header::read(&File::open(path)?).filter(|header| header.version < VERSION) else {
+        return Ok(locked);
+    };
+    let target = path.canonicalize()?;
+    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    migrate(&fs::read(path)?, old.version, &mut draft)?;
+    draft.as_file().sync_data()?;
+    let locked = Locked::open(draft.path())?;
+    draft.persist(&target)?;
+    Ok(locked)
+}

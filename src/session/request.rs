@@ -1,0 +1,79 @@
+//! The context in a shape that every provider accepts.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use super::{BashExecution, Block, Message, ToolCall, ToolResult, UserMessage};
+
+/// Leaves only system, user, assistant and tool messages. Each call is followed by exactly one result, each result
+/// has its call, and replies that failed are gone.
+pub fn for_model(context: &[Arc<Message>]) -> Vec<Arc<Message>> {
+    let mut sent = Vec::with_capacity(context.len());
+    for (at, message) in context.iter().enumerate() {
+        let as_user = |blocks: Vec<Block>, timestamp| {
+            Arc::new(Message::User(UserMessage { content: blocks.into(), timestamp, ..UserMessage::default() }))
+        };
+        let summary = |lead: &str, timestamp| {
+            as_user(vec![Block::text(format!("{lead}\n\n<summary>\n{}\n</summary>", message.text()))], timestamp)
+        };
+        match &**message {
+            Message::System(_) | Message::User(_) => sent.push(message.clone()),
+            Message::Assistant(reply) if !reply.failed() && !reply.content.is_empty() => {
+                sent.push(message.clone());
+                let following = context[at + 1..].iter().take_while(|next| next.as_assistant().is_none());
+                let mut unused: Vec<&Arc<Message>> = following.collect();
+                sent.extend(reply.tool_calls().map(|call| take_result(call, &mut unused)));
+            }
+            Message::BashExecution(run) if !run.exclude_from_context => {
+                sent.push(as_user(vec![Block::text(describe(run))], run.timestamp));
+            }
+            Message::Custom(custom) => sent.push(as_user(custom.content.to_vec(), custom.timestamp)),
+            Message::BranchSummary(it) => {
+                sent.push(summary("This conversation tried another branch and came back. Its summary:", it.timestamp));
+            }
+            Message::CompactionSummary(it) => {
+                sent.push(summary("This summary stands for the earlier part of the conversation:", it.timestamp));
+            }
+            Message::Assistant(_) | Message::BashExecution(_) | Message::ToolResult(_) | Message::Other(_) => {}
+        }
+    }
+    sent
+}
+
+fn take_result(call: &ToolCall, unused: &mut Vec<&Arc<Message>>) -> Arc<Message> {
+    let answers = |message: &Message| matches!(message, Message::ToolResult(result) if result.tool_call_id == call.id);
+    let stand_in = |text: &str, is_error| {
+        Arc::new(Message::ToolResult(ToolResult {
+            tool_call_id: call.id.clone(),
+            tool_name: call.name.clone(),
+            content: vec![Block::text(text)],
+            is_error,
+            ..ToolResult::default()
+        }))
+    };
+    let Some(found) = unused.iter().position(|message| answers(message)).map(|at| unused.remove(at)) else {
+        return stand_in("No result provided", true);
+    };
+    match &**found {
+        Message::ToolResult(result) if result.content.iter().all(|block| block.as_text() == Some("")) => {
+            stand_in("(no tool output)", result.is_error)
+        }
+        _ => found.clone(),
+    }
+}
+
+fn describe(run: &BashExecution) -> String {
+    let mut text = match &*run.output {
+        "" => format!("Ran `{}`\n(no output)", run.command),
+        output => format!("Ran `{}`\n```\n{output}\n```", run.command),
+    };
+    if run.cancelled {
+        text += "\n\n(command cancelled)";
+    } else if let Some(code) = run.exit_code.filter(|&code| code != 0) {
+        let _ = write!(text, "\n\nCommand exited with code {code}");
+    }
+    if let Some(path) = run.full_output_path.as_ref().filter(|_| run.truncated) {
+        let _ = write!(text, "\n\n[Output truncated. Full output: {path}]");
+    }
+    text
+}

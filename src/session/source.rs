@@ -1,0 +1,107 @@
+//! An opened session file, which entries read their lines from, and the damage found in it so far.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The custom entry that lists the offsets of damage that the user knows of.
+pub(super) const KNOWN_DAMAGE: &str = "pith.known-damage";
+
+pub(super) struct Source {
+    pub file: File,
+    pub path: PathBuf,
+    /// By offset in the file.
+    damage: Mutex<BTreeMap<u64, Damage>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Damage {
+    /// A line that holds no entry, or more than its entries.
+    Unreadable,
+    /// An entry whose parent is missing or comes after it.
+    Unlinked,
+    /// The user has been told during this run.
+    Told,
+    /// The file says that the user has been told.
+    Known,
+}
+
+impl Source {
+    pub fn new(file: File, path: PathBuf) -> Self {
+        Self { file, path, damage: Mutex::default() }
+    }
+
+    pub fn read(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    /// Calls `each` with the offset and bytes of every line, holding only a piece of the file at a time.
+    /// The last argument is false for a last line that has no end.
+    pub fn lines(&self, each: &mut dyn FnMut(u64, &[u8], bool)) -> io::Result<()> {
+        // Small enough to stay in the processor's cache between the read and the searches.
+        let mut buffer = vec![0; 64 << 10];
+        let (mut offset, mut held) = (0, 0);
+        loop {
+            if held == buffer.len() {
+                buffer.resize(held * 2, 0);
+            }
+            let filled = held + self.file.read_at(&mut buffer[held..], offset + held as u64)?;
+            if filled == held {
+                each(offset, &buffer[..held], false);
+                return Ok(());
+            }
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', &buffer[held..filled]).map(|at| held + at) {
+                each(offset + start as u64, &buffer[start..end], true);
+                start = end + 1;
+            }
+            buffer.copy_within(start..filled, 0);
+            (offset, held) = (offset + start as u64, filled - start);
+        }
+    }
+
+    pub fn note(&self, offset: u64, damage: Damage) {
+        let mut all = self.damage();
+        if damage == Damage::Known || !all.contains_key(&offset) {
+            all.insert(offset, damage);
+        }
+    }
+
+    /// Describes the damage that the user has not been told of.
+    pub fn report(&self) -> Option<String> {
+        let mut all = self.damage();
+        let mut tell = |kind, one: &str, many: &str| {
+            let count = all.values_mut().filter(|damage| **damage == kind).map(|damage| *damage = Damage::Told).count();
+            (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }))
+        };
+        let repairs = [
+            tell(Damage::Unreadable, "unreadable line was skipped", "unreadable lines were skipped"),
+            tell(
+                Damage::Unlinked,
+                "entry with a missing or circular parent was joined to the one before it",
+                "entries with a missing or circular parent were joined to the ones before them",
+            ),
+        ];
+        let repairs = Vec::from_iter(repairs.into_iter().flatten()).join(", and ");
+        (!repairs.is_empty()).then(|| format!("The session file {} is damaged: {repairs}.", self.path.display()))
+    }
+
+    /// The offsets of damage that the user has been told of but the file does not list yet.
+    pub fn take_told(&self) -> Option<Vec<u64>> {
+        let mut offsets = Vec::new();
+        for (offset, damage) in self.damage().iter_mut().filter(|(_, damage)| **damage == Damage::Told) {
+            *damage = Damage::Known;
+            offsets.push(*offset);
+        }
+        (!offsets.is_empty()).then_some(offsets)
+    }
+
+    fn damage(&self) -> MutexGuard<'_, BTreeMap<u64, Damage>> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
