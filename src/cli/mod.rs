@@ -1,5 +1,7 @@
 //! The command line.
 
+pub mod sessions;
+
 pub fn run() -> std::process::ExitCode {
     std::process::ExitCode::FAILURE
 }

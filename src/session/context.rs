@@ -188,7 +188,8 @@ pub fn estimate_tokens(message: &Message) -> u64 {
     });
     let beside_blocks = match message {
         Message::System(system) => {
-            let tools = system.tools_added.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+            let tools =
+                system.tools_added.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
             tools.chain(system.sections.values().filter_map(Value::as_str).map(count)).sum()
         }
         Message::BashExecution(run) if !run.exclude_from_context => count(&run.command) + count(&run.output),
