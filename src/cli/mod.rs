@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod output;
 pub mod sessions;
 
 pub fn run() -> std::process::ExitCode {

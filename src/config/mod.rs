@@ -6,6 +6,7 @@
 
 pub mod file;
 pub mod models;
+pub mod packages;
 pub mod paths;
 pub mod resources;
 pub mod settings;
@@ -82,6 +83,10 @@ struct Loaded {
 }
 
 impl Loaded {
+    fn layer(&self, scope: Scope) -> &Layer {
+        if scope == Scope::Project { &self.project } else { &self.user }
+    }
+
     fn read(agent_dir: &Path, cwd: Rc<Path>, answer: Option<bool>, overrides: &Overrides) -> Self {
         let mut problems = Vec::new();
         let user = Layer::read(&agent_dir.join("settings.json"), Scope::User, &mut problems);
@@ -149,6 +154,21 @@ impl Config {
         }
     }
 
+    pub fn settings_file(&self, scope: Scope) -> PathBuf {
+        self.dir_of(scope).join("settings.json")
+    }
+
+    /// The scopes whose files count, the one that wins first.
+    pub fn scopes(&self) -> impl Iterator<Item = Scope> + use<> {
+        let has_project = self.is_trusted() && self.dir_of(Scope::Project) != self.agent_dir;
+        has_project.then_some(Scope::Project).into_iter().chain([Scope::User])
+    }
+
+    /// What one scope's file says, over the defaults. Lists of resources add up across scopes, where others replace.
+    fn settings_of(&self, scope: Scope) -> Settings {
+        Settings::merge(&[self.loaded.borrow().layer(scope)])
+    }
+
     /// Whether to make no connection that the user did not ask for.
     pub fn offline(&self) -> bool {
         self.overrides.offline
@@ -185,7 +205,7 @@ impl Config {
         let mut loaded = self.loaded.borrow_mut();
         loaded.user.values[row] = value.clone();
         loaded.changed.values[row] = value.clone();
-        settings::save(&self.agent_dir.join("settings.json"), key, &value)
+        settings::save(&self.settings_file(Scope::User), key, &value)
             .with_context(|| format!("\"{key}\" is changed for this run only"))
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::config::paths::{self, abbreviate};
-use crate::config::{Config, Scope, file};
+use crate::config::{Config, file};
 
 /// Each directory gives the first of these that it has.
 const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
@@ -58,8 +58,7 @@ fn project_of(dir: &Path) -> PathBuf {
 
 /// The file called `name` of a trusted project, or else of the agent directory.
 pub(super) fn prompt_file(config: &Config, name: &str, problems: &mut Vec<String>) -> Option<ContextFile> {
-    let scopes = config.is_trusted().then_some(Scope::Project).into_iter().chain([Scope::User]);
-    let path = scopes.map(|scope| config.dir_of(scope).join(name)).find(|path| path.exists())?;
+    let path = config.scopes().map(|scope| config.dir_of(scope).join(name)).find(|path| path.exists())?;
     let text = file::read_text(&path).map_err(|error| problems.push(format!("{error:#}"))).ok()??;
     Some(ContextFile { path, text })
 }

@@ -1,12 +1,35 @@
 //! Resources: the instructions, skills, prompt templates and themes that the user, the project and packages supply.
+//!
+//! The [`Catalog`] finds the files. Of those switched on, only names and descriptions are kept: a body is read when its
+//! command is used.
 
+mod catalog;
 mod context;
+mod filter;
+mod front_matter;
+mod kind;
+mod skill;
+mod template;
+mod walk;
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+
+pub use catalog::{Catalog, Entry};
 pub use context::ContextFile;
+pub use front_matter::Document;
+pub use kind::ResourceKind;
+pub use skill::Skill;
+pub use template::{Template, fill};
 
-use super::{Config, Scope};
+use super::paths::{abbreviate, canonical};
+use super::{Config, Scope, file};
+
+/// What comes before a skill's name in its command.
+pub const SKILL_PREFIX: &str = "skill:";
 
 /// Where a skill, template or theme comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,23 +38,22 @@ pub struct Origin {
     pub scope: Scope,
     /// The source of its package, as the settings give it.
     pub package: Option<String>,
+    /// The folder from which the paths in its filters start.
+    pub base: PathBuf,
+    /// Whether a setting or flag names it. Otherwise it was found in a usual place.
+    pub listed: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Skill {
-    pub name: String,
-    pub description: String,
-    /// Whether the model is told of it. If not, only `/skill:name` loads it.
-    pub offered_to_model: bool,
-    pub origin: Origin,
-}
+impl Origin {
+    pub fn new(scope: Scope) -> Self {
+        Self { path: PathBuf::new(), scope, package: None, base: PathBuf::new(), listed: false }
+    }
 
-#[derive(Clone, Debug)]
-pub struct Template {
-    pub name: String,
-    pub description: String,
-    pub argument_hint: Option<String>,
-    pub origin: Origin,
+    /// The name that its path gives it: the folder of a `SKILL.md`, or else the file without its extension.
+    pub fn name(&self) -> String {
+        let name = skill::skill_folder(&self.path).map_or(self.path.file_stem(), Path::file_name);
+        name.unwrap_or_default().to_string_lossy().into()
+    }
 }
 
 /// All that was found, with the first of each name.
@@ -61,7 +83,49 @@ impl Resources {
         }
         found.system_prompt = found.prompt_text(config, flags.system_prompt.as_slice(), "SYSTEM.md");
         found.append_system_prompt = found.prompt_text(config, &flags.append_system_prompt, "APPEND_SYSTEM.md");
+        let catalog = Catalog::read(config);
+        found.problems.extend(catalog.problems);
+        let mut holders = HashMap::new();
+        for Entry { kind, origin, .. } in catalog.entries.iter().filter(|entry| entry.enabled) {
+            if let Err(error) = found.take(*kind, origin, &mut holders) {
+                found.problems.push(format!("{error:#}"));
+            }
+        }
+        found.problems.extend(not_run(config, catalog.with_extensions));
         found
+    }
+
+    /// Reads one file. `holders` has the file that holds each command so far.
+    fn take<'a>(
+        &mut self,
+        kind: ResourceKind,
+        origin: &'a Origin,
+        holders: &mut HashMap<String, &'a Path>,
+    ) -> Result<()> {
+        let path = &origin.path;
+        let skipped = || format!("{} is skipped", abbreviate(path));
+        let mut claim = |command: String| match holders.get(&command) {
+            None => Ok(holders.insert(command, path).is_none()),
+            Some(holder) if canonical(holder) == canonical(path) => Ok(false),
+            Some(holder) => Err(anyhow::anyhow!("{}: /{command} is taken by {}", skipped(), abbreviate(holder))),
+        };
+        match kind {
+            ResourceKind::Skills => {
+                let Some(skill) = Skill::parse(&read(path)?, origin).with_context(skipped)? else { return Ok(()) };
+                if claim(format!("{SKILL_PREFIX}{}", skill.name))? {
+                    self.problems.extend(skill.flaw().map(|flaw| format!("{}: {flaw}", abbreviate(path))));
+                    self.skills.push(skill);
+                }
+            }
+            ResourceKind::Prompts => {
+                let template = Template::parse(&read(path)?, origin).with_context(skipped)?;
+                if claim(template.name.clone())? {
+                    self.templates.push(template);
+                }
+            }
+            ResourceKind::Themes => self.themes.push(origin.clone()),
+        }
+        Ok(())
     }
 
     /// The text that flags give, or failing those the file called `name`.
@@ -77,8 +141,62 @@ impl Resources {
     }
 
     /// What `/skill:name …` or `/template …` stands for, or `None` if `input` is neither.
-    pub fn expand(&self, input: &str) -> anyhow::Result<Option<String>> {
-        let _ = input;
-        Ok(None)
+    pub fn expand(&self, input: &str) -> Result<Option<String>> {
+        let Some(typed) = input.strip_prefix('/') else { return Ok(None) };
+        let body = |origin: &Origin| -> Result<String> {
+            let text = read(&origin.path)?;
+            Ok(Document::parse(&text).with_context(|| abbreviate(&origin.path))?.body.into())
+        };
+        if let Some((skill, request)) = self.skill_in(typed) {
+            return Ok(Some(skill.invocation(&body(&skill.origin)?, request)));
+        }
+        self.template_in(typed).map(|(template, arguments)| fill(&body(&template.origin)?, arguments)).transpose()
     }
+
+    /// Whether `typed`, a command without its slash, starts with a skill's or a template's.
+    pub fn has_command(&self, typed: &str) -> bool {
+        self.skill_in(typed).is_some() || self.template_in(typed).is_some()
+    }
+
+    fn skill_in<'a>(&self, typed: &'a str) -> Option<(&Skill, &'a str)> {
+        let typed = typed.strip_prefix(SKILL_PREFIX)?;
+        self.skills.iter().filter_map(|skill| Some((skill, after(&skill.name, typed)?))).min_by_key(|m| m.1.len())
+    }
+
+    fn template_in<'a>(&self, typed: &'a str) -> Option<(&Template, &'a str)> {
+        self.templates.iter().filter_map(|one| Some((one, after(&one.name, typed)?))).min_by_key(|m| m.1.len())
+    }
+}
+
+/// The arguments in `typed`, if it starts with the command `name`. A name may hold spaces, as a file's can.
+fn after<'a>(name: &str, typed: &'a str) -> Option<&'a str> {
+    typed.strip_prefix(name).filter(|rest| rest.chars().next().is_none_or(char::is_whitespace)).map(str::trim)
+}
+
+fn read(path: &Path) -> Result<String> {
+    file::read_text(path)?.with_context(|| format!("{} does not exist", abbreviate(path)))
+}
+
+/// A line for the extensions, and one for the MCP servers, that Pi would start here.
+fn not_run(config: &Config, mut extensions: Vec<String>) -> impl Iterator<Item = String> {
+    let mut servers = Vec::new();
+    for scope in config.scopes() {
+        let dir = config.dir_of(scope);
+        let (folder, mcp) = (dir.join("extensions"), dir.join("mcp.json"));
+        if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
+            extensions.push(abbreviate(&folder));
+        }
+        if config.loaded.borrow().layer(scope).names_extensions {
+            extensions.push(abbreviate(&config.settings_file(scope)));
+        }
+        let listed = file::read_object(&mcp).ok().and_then(|mut object| object.remove("mcpServers"));
+        if listed.is_some_and(|listed| listed.as_object().is_some_and(|listed| !listed.is_empty())) {
+            servers.push(abbreviate(&mcp));
+        }
+    }
+    let flags = &config.overrides;
+    [("extensions", extensions, flags.no_extensions), ("MCP servers", servers, flags.no_mcp || flags.no_extensions)]
+        .into_iter()
+        .filter(|(_, places, unwanted)| !unwanted && !places.is_empty())
+        .map(|(what, places, _)| format!("pith does not run {what}, so those in {} are left out", places.join(", ")))
 }

@@ -275,6 +275,7 @@ pub struct PackageEntry {
     pub source: String,
     /// When false, only what the filters name is switched on or off.
     pub autoload: bool,
+    pub extensions: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub prompts: Option<Vec<String>>,
     pub themes: Option<Vec<String>>,
@@ -285,11 +286,12 @@ impl Typed for PackageEntry {
 
     fn read(value: &Value) -> Option<Self> {
         if let Some(source) = String::read(value) {
-            return Some(Self { source, autoload: true, skills: None, prompts: None, themes: None });
+            return Some(Self { source, autoload: true, extensions: None, skills: None, prompts: None, themes: None });
         }
         Some(Self {
             source: read_member(value, "source")??,
             autoload: read_member(value, "autoload")?.unwrap_or(true),
+            extensions: read_member(value, "extensions")?,
             skills: read_member(value, "skills")?,
             prompts: read_member(value, "prompts")?,
             themes: read_member(value, "themes")?,

@@ -1,0 +1,25 @@
+//! Writing to standard output and standard error outside the interface.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+/// Writes to standard output. A reader that has left is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(inert(text).as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// Writes a line to standard error.
+pub fn warn(message: &str) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(format!("pith: {}\n", inert(message)).as_bytes());
+}
+
+/// The text without the characters that a terminal would act on.
+pub fn inert(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}

@@ -1,0 +1,70 @@
+//! Packages: folders of resources that the settings name, kept where Pi keeps them.
+//!
+//! This module only reads and records. Fetching is the business of `pith install`, so nothing is downloaded at start-up.
+
+mod source;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub use source::Source;
+
+use super::paths::abbreviate;
+use super::settings::PackageEntry;
+use super::{Config, Scope, file};
+
+/// An entry of a scope's `packages`.
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub scope: Scope,
+    pub entry: PackageEntry,
+    pub source: Source,
+    /// Where its files are, if it is installed.
+    pub root: PathBuf,
+    /// The project's entry that only switches some of this one's resources on or off.
+    pub changes: Option<PackageEntry>,
+}
+
+impl Package {
+    /// Its `package.json`, or `Null` if it has none. Fails if the package is not there.
+    pub fn manifest(&self) -> Result<Value> {
+        let remedy = match self.source {
+            Source::Local(_) => format!("{} does not exist", abbreviate(&self.root)),
+            _ => "`pith update --extensions` installs it".into(),
+        };
+        ensure!(self.root.exists(), "the package {} is missing: {remedy}", self.entry.source);
+        Ok(file::read_json(&self.root.join("package.json"))?.unwrap_or_default())
+    }
+}
+
+/// Every entry in the settings, the project's first.
+pub fn declared(config: &Config, problems: &mut Vec<String>) -> Vec<Package> {
+    let mut packages = Vec::new();
+    for scope in config.scopes() {
+        let dir = config.dir_of(scope);
+        for entry in config.settings_of(scope).packages {
+            match Source::parse(&entry.source, &dir).with_context(|| abbreviate(&config.settings_file(scope))) {
+                Ok(source) => packages.push(Package { scope, entry, root: source.root(&dir), source, changes: None }),
+                Err(error) => problems.push(format!("{error:#}")),
+            }
+        }
+    }
+    packages
+}
+
+/// Each package once. The project's entry replaces the user's, unless its `autoload` is off: then it amends that one.
+pub fn in_effect(declared: Vec<Package>) -> Vec<Package> {
+    let mut packages: Vec<Package> = Vec::new();
+    for package in declared {
+        match packages.iter_mut().find(|earlier| earlier.source.is_same(&package.source)) {
+            None => packages.push(package),
+            Some(earlier) if earlier.scope != package.scope && !earlier.entry.autoload => {
+                *earlier = Package { changes: Some(earlier.entry.clone()), ..package };
+            }
+            Some(_) => {}
+        }
+    }
+    packages
+}

@@ -1,0 +1,46 @@
+//! The three kinds of resource that are found in the same way, and what tells them apart.
+
+use std::path::Path;
+
+use super::walk::Levels;
+use crate::config::settings::PackageEntry;
+use crate::config::{Overrides, ResourceFlags, Settings};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResourceKind {
+    Skills,
+    Prompts,
+    Themes,
+}
+
+impl ResourceKind {
+    pub const ALL: [Self; 3] = [Self::Skills, Self::Prompts, Self::Themes];
+
+    /// The name of its folder, and of its list in settings and manifests.
+    pub fn key(self) -> &'static str {
+        ["skills", "prompts", "themes"][self as usize]
+    }
+
+    /// Whether `path` has this kind's extension.
+    pub(super) fn fits(self, path: &Path) -> bool {
+        let wanted = if self == Self::Themes { "json" } else { "md" };
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    }
+
+    /// How deep files count in a folder that settings or a package give.
+    pub(super) fn listed_levels(self) -> Levels {
+        if self == Self::Skills { Levels::Top } else { Levels::All }
+    }
+
+    pub(super) fn flags(self, overrides: &Overrides) -> &ResourceFlags {
+        [&overrides.skills, &overrides.prompts, &overrides.themes][self as usize]
+    }
+
+    pub(super) fn list(self, settings: &Settings) -> &[String] {
+        [&settings.skills, &settings.prompts, &settings.themes][self as usize]
+    }
+
+    pub(super) fn package_list(self, entry: &PackageEntry) -> Option<&[String]> {
+        [&entry.skills, &entry.prompts, &entry.themes][self as usize].as_deref()
+    }
+}
