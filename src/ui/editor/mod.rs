@@ -7,7 +7,7 @@ mod emacs;
 mod kill_ring;
 mod motion;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod text;
 mod undo;
 mod view;

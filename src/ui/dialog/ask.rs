@@ -1,0 +1,80 @@
+//! The dialog that asks for a line of text.
+
+use anyhow::Result;
+
+use super::pager::{draw_message, paragraphs};
+use super::{Dialog, Env, Field, Frame};
+use crate::render::Role;
+use crate::term::{Canvas, Input};
+use crate::ui::Action;
+use crate::ui::keymap::KeyAction;
+
+type OnAnswer = Box<dyn FnMut(&str) -> Result<Action>>;
+
+pub struct Ask {
+    frame: Frame,
+    message: String,
+    field: Field,
+    /// Why the last answer was refused.
+    error: String,
+    on_answer: OnAnswer,
+}
+
+impl Ask {
+    /// `on_answer` gets the text, trimmed. Its action follows the closing; its error is shown for another try.
+    pub fn new(title: &str, on_answer: impl FnMut(&str) -> Result<Action> + 'static) -> Self {
+        Self {
+            frame: Frame::new(title).around(1).hint(KeyAction::Confirm, "accept").hint(KeyAction::Cancel, "cancel"),
+            message: String::new(),
+            field: Field::default(),
+            error: String::new(),
+            on_answer: Box::new(on_answer),
+        }
+    }
+
+    /// Text above the field.
+    pub fn message(self, message: &str) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
+    /// What the field starts with.
+    pub fn text(mut self, text: &str) -> Self {
+        self.field.set(text);
+        self
+    }
+
+    pub fn masked(self) -> Self {
+        Self { field: self.field.masked(), ..self }
+    }
+}
+
+impl Dialog for Ask {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        let rows = |text| paragraphs(text, Frame::body_width(width)).len();
+        self.frame.height(width, env) + rows(&self.message) + 1 + rows(&self.error)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let error = paragraphs(&self.error, Frame::body_width(canvas.width()));
+        let mut body = self.frame.clone().around(1 + error.len()).draw(canvas, env);
+        let mut rest = draw_message(&mut body, &self.message, 1 + error.len(), env);
+        self.field.draw(&mut rest, env);
+        for (y, line) in (1..).zip(&error) {
+            rest.text(0, y, line.text(), env.theme.fg(Role::Error));
+        }
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        if env.is(input, KeyAction::Cancel) {
+            return Some(Action::CloseDialog);
+        } else if env.is(input, KeyAction::Confirm) {
+            match (self.on_answer)(self.field.text().trim()) {
+                Ok(action) => return Some(action.closing()),
+                Err(error) => self.error = format!("{error:#}"),
+            }
+        } else if self.field.handle(input, env.keymap) {
+            self.error.clear();
+        }
+        None
+    }
+}

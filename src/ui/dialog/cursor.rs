@@ -1,0 +1,64 @@
+//! The selected row of a list, and the window that follows it. It knows only how many rows there are.
+
+use std::ops::Range;
+
+use crate::term::{Input, MouseAction};
+use crate::ui::keymap::{Context, KeyAction, Keymap};
+
+#[derive(Clone, Debug, Default)]
+pub struct Cursor {
+    len: usize,
+    selected: usize,
+    /// The rows that were last in view.
+    window: Range<usize>,
+}
+
+impl Cursor {
+    pub fn new(len: usize) -> Self {
+        Self { len, ..Self::default() }
+    }
+
+    pub fn set_len(&mut self, len: usize) {
+        self.len = len;
+        self.select(self.selected);
+    }
+
+    pub fn selected(&self) -> Option<usize> {
+        (self.len > 0).then_some(self.selected)
+    }
+
+    pub fn select(&mut self, index: usize) {
+        self.selected = index.min(self.len.saturating_sub(1));
+    }
+
+    /// Such as `3/40`.
+    pub fn position(&self) -> String {
+        format!("{}/{}", self.selected().map_or(0, |index| index + 1), self.len)
+    }
+
+    /// Returns whether the input was a move. Single steps by key go round the ends.
+    pub fn handle(&mut self, input: &Input, keymap: &Keymap) -> bool {
+        let (at, len, page) = (self.selected, self.len.max(1), self.window.len().max(1));
+        self.select(match input {
+            Input::Key(key) => match keymap.action(Context::List, *key) {
+                Some(KeyAction::ListUp) => (at + len - 1) % len,
+                Some(KeyAction::ListDown) => (at + 1) % len,
+                Some(KeyAction::ListPageUp) => at.saturating_sub(page),
+                Some(KeyAction::ListPageDown) => at + page,
+                _ => return false,
+            },
+            Input::Mouse(mouse) if mouse.action == MouseAction::WheelUp => at.saturating_sub(1),
+            Input::Mouse(mouse) if mouse.action == MouseAction::WheelDown => at + 1,
+            _ => return false,
+        });
+        true
+    }
+
+    /// The rows to draw. The window moves only when it must, so that most steps repaint two rows.
+    pub fn window(&mut self, rows: usize) -> Range<usize> {
+        let top = self.window.start.max((self.selected + 1).saturating_sub(rows)).min(self.selected);
+        let top = top.min(self.len.saturating_sub(rows));
+        self.window = top..self.len.min(top + rows);
+        self.window.clone()
+    }
+}

@@ -1,0 +1,87 @@
+//! One line of text to edit, with all the editor's keys. It scrolls sideways.
+
+use super::Env;
+use crate::render::Role;
+use crate::term::text::{clusters, width};
+use crate::term::{Canvas, Input, Style};
+use crate::ui::editor::{Editor, Text};
+use crate::ui::keymap::{KeyAction, Keymap};
+
+const SIGN: &str = "> ";
+
+#[derive(Default)]
+pub struct Field {
+    editor: Editor,
+    masked: bool,
+    placeholder: String,
+    /// Columns that are out of view on the left.
+    scroll: usize,
+}
+
+impl Field {
+    pub fn new(text: &str) -> Self {
+        let mut field = Self::default();
+        field.set(text);
+        field
+    }
+
+    /// Shows a star for each character, as for a secret.
+    pub fn masked(self) -> Self {
+        Self { masked: true, ..self }
+    }
+
+    /// Shown while the field is empty.
+    pub fn placeholder(self, text: &str) -> Self {
+        Self { placeholder: text.into(), ..self }
+    }
+
+    pub fn text(&self) -> &str {
+        self.editor.text().as_str()
+    }
+
+    pub fn set(&mut self, text: &str) {
+        self.editor.set(&one_line(text));
+    }
+
+    /// Returns whether the text changed.
+    pub fn handle(&mut self, input: &Input, keymap: &Keymap) -> bool {
+        let revision = self.editor.revision();
+        match input {
+            Input::Key(key) if !keymap.matches(*key, KeyAction::NewLine) => _ = self.editor.key(*key, keymap),
+            Input::Paste(text) => self.editor.insert(&one_line(text)),
+            _ => {}
+        }
+        self.editor.revision() != revision
+    }
+
+    /// Draws into the first row, and puts the caret there.
+    pub fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let left = canvas.text(0, 0, SIGN, env.theme.fg(Role::Accent));
+        let canvas = &mut canvas.area(left, 0, usize::MAX, 1);
+        let text = self.editor.text().as_str();
+        let cursor = width(&text[..self.editor.cursor()]);
+        let last_column = canvas.width().saturating_sub(1);
+        self.scroll = self.scroll.min(width(text).saturating_sub(last_column));
+        self.scroll = self.scroll.clamp(cursor.saturating_sub(last_column), cursor);
+
+        let (mut hidden, mut start) = (0, 0);
+        for (cluster, cells) in clusters(text) {
+            if hidden >= self.scroll {
+                break;
+            }
+            (hidden, start) = (hidden + cells, start + cluster.len());
+        }
+        if text.is_empty() {
+            canvas.text(0, 0, &self.placeholder, env.theme.fg(Role::Dim));
+        } else if self.masked {
+            canvas.repeat(0..width(text) - self.scroll, 0, '*', Style::PLAIN);
+        } else {
+            canvas.text(hidden - self.scroll, 0, &text[start..], Style::PLAIN);
+        }
+        canvas.set_caret(cursor - self.scroll, 0);
+    }
+}
+
+fn one_line(text: &str) -> Text {
+    Text::typed(&text.trim_matches('\n').replace('\n', " "))
+}

@@ -1,0 +1,56 @@
+//! Matching what someone typed against a row: each word as a subsequence, in any order and any letter case.
+
+use std::cell::RefCell;
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::term::{Line, Style};
+
+thread_local! {
+    /// A matcher holds over 100 kB of scratch space, so each thread shares one.
+    static SCRATCH: RefCell<(Matcher, Vec<char>)> = RefCell::new((Matcher::new(Config::DEFAULT), Vec::new()));
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fuzzy(Pattern);
+
+impl Fuzzy {
+    pub fn new(query: &str) -> Self {
+        Self(Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy))
+    }
+
+    /// Whether it matches everything.
+    pub fn is_empty(&self) -> bool {
+        self.0.atoms.is_empty()
+    }
+
+    /// Higher is better: runs of characters and starts of words count most.
+    pub fn score(&self, text: &str) -> Option<u32> {
+        SCRATCH.with_borrow_mut(|(matcher, chars)| self.0.score(haystack(text, chars), matcher))
+    }
+
+    /// Adds `text` to `line`, with the characters that match in a style of their own.
+    pub fn highlight(&self, line: &mut Line, text: &str, plain: Style, matched: Style) {
+        let mut indices = Vec::new();
+        SCRATCH.with_borrow_mut(|(matcher, chars)| {
+            for word in &self.0.atoms {
+                word.indices(haystack(text, chars), matcher, &mut indices);
+            }
+        });
+        for (index, cluster) in (0..).zip(text.graphemes(true)) {
+            line.push(cluster, if indices.contains(&index) { matched } else { plain });
+        }
+    }
+}
+
+/// One character for each cluster. `Utf32Str::new` would take `e` with a combining accent for three ASCII bytes.
+fn haystack<'a>(text: &'a str, chars: &'a mut Vec<char>) -> Utf32Str<'a> {
+    if text.is_ascii() {
+        return Utf32Str::Ascii(text.as_bytes());
+    }
+    chars.clear();
+    chars.extend(nucleo_matcher::chars::graphemes(text));
+    Utf32Str::Unicode(chars)
+}

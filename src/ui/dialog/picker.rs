@@ -1,0 +1,104 @@
+//! The dialog for choosing one of a list, and the question with two answers that is built on it.
+
+use super::pager::{draw_message, paragraphs};
+use super::{Choice, Dialog, Env, Frame, Item, List, ListEvent};
+use crate::term::{Canvas, Input};
+use crate::ui::Action;
+use crate::ui::keymap::KeyAction;
+
+const MAX_ROWS: usize = 10;
+
+type Callback<T, R = Action> = Box<dyn FnMut(&T) -> R>;
+
+/// It closes itself before the action of a choice, of a key or of cancelling.
+pub struct Picker<T> {
+    frame: Frame,
+    message: String,
+    list: List<T>,
+    on_choose: Callback<T>,
+    on_move: Callback<T, Option<Action>>,
+    on_cancel: Box<dyn FnMut() -> Action>,
+    on_keys: Vec<(KeyAction, Callback<T>)>,
+}
+
+impl<T: Item> Picker<T> {
+    /// Starts on the item that is current, if one is.
+    pub fn new(title: &str, items: Vec<T>, on_choose: impl FnMut(&T) -> Action + 'static) -> Self {
+        let picker = Self {
+            frame: Frame::new(title).hint(KeyAction::Confirm, "choose").hint(KeyAction::Cancel, "close"),
+            message: String::new(),
+            list: List::new(items),
+            on_choose: Box::new(on_choose),
+            on_move: Box::new(|_| None),
+            on_cancel: Box::new(|| Action::Many(Vec::new())),
+            on_keys: Vec::new(),
+        };
+        picker.select(T::is_current)
+    }
+
+    /// Text above the list.
+    pub fn message(self, message: &str) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
+    /// Adds a filter field that holds `query`.
+    pub fn filtered(self, query: &str) -> Self {
+        Self { list: self.list.filtered(query), ..self }.select(|item| query.is_empty() && item.is_current())
+    }
+
+    pub fn select(mut self, wanted: impl FnMut(&T) -> bool) -> Self {
+        self.list.select(wanted);
+        self
+    }
+
+    /// Called when the selection may have changed, as for a preview.
+    pub fn on_move(self, callback: impl FnMut(&T) -> Option<Action> + 'static) -> Self {
+        Self { on_move: Box::new(callback), ..self }
+    }
+
+    pub fn on_cancel(self, callback: impl FnMut() -> Action + 'static) -> Self {
+        Self { on_cancel: Box::new(callback), ..self }
+    }
+
+    /// Another way to choose.
+    pub fn on_key(mut self, key: KeyAction, hint: &str, callback: impl FnMut(&T) -> Action + 'static) -> Self {
+        self.on_keys.push((key, Box::new(callback)));
+        Self { frame: self.frame.hint(key, hint), ..self }
+    }
+}
+
+impl<T: Item> Dialog for Picker<T> {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        let message = paragraphs(&self.message, Frame::body_width(width));
+        self.frame.height(width, env) + message.len() + self.list.height(MAX_ROWS)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let rows = self.list.height(MAX_ROWS);
+        let note = if self.list.items().len() > MAX_ROWS { self.list.position() } else { String::new() };
+        let mut body = self.frame.clone().note(&note).around(rows).draw(canvas, env);
+        self.list.draw(&mut draw_message(&mut body, &self.message, rows.min(3), env), env);
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        if let Some((_, callback)) = self.on_keys.iter_mut().find(|(key, _)| env.is(input, *key)) {
+            return Some(callback(self.list.selected()?).closing());
+        }
+        match self.list.handle(input, env) {
+            ListEvent::Chosen => Some((self.on_choose)(self.list.selected()?).closing()),
+            ListEvent::Cancelled => Some((self.on_cancel)().closing()),
+            ListEvent::Moved | ListEvent::Filtered => (self.on_move)(self.list.selected()?),
+            ListEvent::Ignored => None,
+        }
+    }
+}
+
+/// Asks before doing what `verb` names.
+pub fn confirm(title: &str, message: &str, verb: &str, act: impl FnOnce() -> Action + 'static) -> Action {
+    let mut act = Some(act);
+    let answer = move |choice: &Choice<bool>| match act.take() {
+        Some(act) if choice.value => act(),
+        _ => Action::Many(Vec::new()),
+    };
+    Action::open(Picker::new(title, vec![Choice::new(verb, true), Choice::new("Cancel", false)], answer).message(message))
+}

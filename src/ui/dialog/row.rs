@@ -1,0 +1,102 @@
+//! The usual look of a list's rows: a pointer, a label with what matched picked out, and details in a column.
+
+use std::borrow::Cow;
+
+use super::Fuzzy;
+use crate::render::{Role, Theme};
+use crate::term::text::{fit, width};
+use crate::term::{Attrs, Canvas, Line, Style};
+
+pub(super) const POINTER: &str = "→ ";
+pub(super) const POINTER_WIDTH: usize = 2;
+const CURRENT: &str = " ✓";
+/// Details are left out rather than cut to fewer cells than this.
+const LEAST_DETAIL: usize = 6;
+
+pub trait Item {
+    fn label(&self) -> Cow<'_, str>;
+
+    fn detail(&self) -> Cow<'_, str> {
+        "".into()
+    }
+
+    /// What the filter is matched against.
+    fn search_text(&self) -> Cow<'_, str> {
+        self.label()
+    }
+
+    /// Whether it is the one in effect, which gets a tick.
+    fn is_current(&self) -> bool {
+        false
+    }
+}
+
+/// A ready-made [`Item`] that carries a value.
+#[derive(Clone, Debug)]
+pub struct Choice<T> {
+    pub value: T,
+    label: String,
+    detail: String,
+    current: bool,
+}
+
+impl<T> Choice<T> {
+    pub fn new(label: impl Into<String>, value: T) -> Self {
+        Self { value, label: label.into(), detail: String::new(), current: false }
+    }
+
+    pub fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub fn current(self, current: bool) -> Self {
+        Self { current, ..self }
+    }
+}
+
+impl<T> Item for Choice<T> {
+    fn label(&self) -> Cow<'_, str> {
+        self.label.as_str().into()
+    }
+
+    fn detail(&self) -> Cow<'_, str> {
+        self.detail.as_str().into()
+    }
+
+    fn is_current(&self) -> bool {
+        self.current
+    }
+}
+
+/// Draws `items` from the top, with the pointer on the one at `selected`.
+pub fn draw_rows(canvas: &mut Canvas, items: &[&dyn Item], selected: Option<usize>, fuzzy: &Fuzzy, theme: &Theme) {
+    let cols = canvas.width().saturating_sub(POINTER_WIDTH);
+    let label = |(y, item): (usize, &&dyn Item)| {
+        let style = if selected == Some(y) { theme.fg(Role::Accent) } else { Style::PLAIN };
+        let mut line = Line::new();
+        fuzzy.highlight(&mut line, &shorten(&item.label(), cols), style, style.with(Attrs::BOLD | Attrs::UNDERLINE));
+        line.with(if item.is_current() { CURRENT } else { "" }, theme.fg(Role::Success))
+    };
+    let labels: Vec<_> = items.iter().enumerate().map(label).collect();
+    let column = labels.iter().map(Line::width).max().unwrap_or(0).min(cols / 2);
+    for (y, (item, label)) in items.iter().zip(&labels).enumerate() {
+        if selected == Some(y) {
+            canvas.text(0, y, POINTER, theme.fg(Role::Accent));
+        }
+        let x = canvas.line(POINTER_WIDTH, y, label).max(POINTER_WIDTH + column) + 2;
+        let (detail, room) = (item.detail(), canvas.width().saturating_sub(x));
+        if room >= LEAST_DETAIL.min(width(&detail)) {
+            canvas.text(x, y, &shorten(&detail, room), theme.fg(Role::Muted));
+        }
+    }
+}
+
+/// `text` on one row of `cells`, with an ellipsis where it is cut.
+pub fn shorten(text: &str, cells: usize) -> String {
+    // No cluster worth showing has more bytes than this for a cell.
+    let head = text[..text.floor_char_boundary(cells.saturating_mul(32))].replace('\n', " ");
+    match fit(&head, cells).0 {
+        whole if whole.len() == text.len() => head,
+        _ => format!("{}…", fit(&head, cells.saturating_sub(1)).0),
+    }
+}
