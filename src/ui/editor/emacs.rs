@@ -60,8 +60,8 @@ impl Editor {
             KeyAction::EditorPageDown => self.move_rows(self.view.page()),
             KeyAction::JumpForward => self.last = Last::AskedForJump { forward: true },
             KeyAction::JumpBackward => self.last = Last::AskedForJump { forward: false },
-            KeyAction::DeleteBackward => drop(self.replace(text.previous(cursor)..cursor, &Default::default())),
-            KeyAction::DeleteForward => drop(self.replace(cursor..text.next(cursor), &Default::default())),
+            KeyAction::DeleteBackward => self.remove(text.previous(cursor)..cursor),
+            KeyAction::DeleteForward => self.remove(cursor..text.next(cursor)),
             KeyAction::KillWordBackward => self.kill_to(text.word_left(cursor)),
             KeyAction::KillWordForward => self.kill_to(text.word_right(cursor)),
             // At either end of a line, these two cut the line break.

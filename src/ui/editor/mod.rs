@@ -1,7 +1,7 @@
 //! The text editor: a [`Text`], a cursor, undo, a kill ring and a scrolling view.
 //!
 //! It knows nothing of prompts. Every change goes through [`Editor::replace`], which keeps markers whole, notes
-//! the change for undo and tells the wrapping what to forget. The Emacs keys are built on that.
+//! the change for undo and tells the wrapping what to forget. The Emacs keys and [`Vim`] are built on that.
 
 mod emacs;
 mod kill_ring;
@@ -11,6 +11,7 @@ pub(crate) mod tests;
 mod text;
 mod undo;
 mod view;
+mod vim;
 mod wrap;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ use std::ops::Range;
 pub use motion::Class;
 pub use text::Text;
 pub use view::{Look, Overflow};
+pub use vim::Vim;
 
 use emacs::Last;
 use kill_ring::KillRing;
@@ -61,6 +63,10 @@ impl Editor {
     pub fn replace(&mut self, range: Range<usize>, new: &Text) -> Text {
         self.end_undo_step();
         self.splice(range, new)
+    }
+
+    pub fn remove(&mut self, range: Range<usize>) {
+        self.replace(range, &Text::default());
     }
 
     fn end_undo_step(&mut self) {
