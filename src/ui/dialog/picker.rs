@@ -100,5 +100,7 @@ pub fn confirm(title: &str, message: &str, verb: &str, act: impl FnOnce() -> Act
         Some(act) if choice.value => act(),
         _ => Action::Many(Vec::new()),
     };
-    Action::open(Picker::new(title, vec![Choice::new(verb, true), Choice::new("Cancel", false)], answer).message(message))
+    Action::open(
+        Picker::new(title, vec![Choice::new(verb, true), Choice::new("Cancel", false)], answer).message(message),
+    )
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::Fuzzy;
-use crate::render::{Role, Theme};
-use crate::term::text::{fit, width};
+use crate::render::{Role, Theme, truncate};
+use crate::term::text::width;
 use crate::term::{Attrs, Canvas, Line, Style};
 
 pub(super) const POINTER: &str = "→ ";
@@ -94,9 +94,6 @@ pub fn draw_rows(canvas: &mut Canvas, items: &[&dyn Item], selected: Option<usiz
 /// `text` on one row of `cells`, with an ellipsis where it is cut.
 pub fn shorten(text: &str, cells: usize) -> String {
     // No cluster worth showing has more bytes than this for a cell.
-    let head = text[..text.floor_char_boundary(cells.saturating_mul(32))].replace('\n', " ");
-    match fit(&head, cells).0 {
-        whole if whole.len() == text.len() => head,
-        _ => format!("{}…", fit(&head, cells.saturating_sub(1)).0),
-    }
+    let head = text[..text.floor_char_boundary((cells + 1).saturating_mul(32))].replace('\n', " ");
+    truncate(Line::styled(&head, Style::PLAIN), cells).text().into()
 }

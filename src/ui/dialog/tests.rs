@@ -116,7 +116,8 @@ fn a_pager_scrolls_as_far_as_its_last_line() {
 
 #[test]
 fn every_dialog_can_be_drawn_at_any_size() {
-    let dialogs: [&mut dyn Dialog; 3] = [&mut fruit().message("中 one\ntwo"), &mut secret().text("中文"), &mut numbers()];
+    let dialogs: [&mut dyn Dialog; 3] =
+        [&mut fruit().message("中 one\ntwo"), &mut secret().text("中文"), &mut numbers()];
     for dialog in dialogs {
         for (cols, rows) in (0..8).flat_map(|cols| (0..8).map(move |rows| (cols, rows))) {
             assert!(view(dialog, cols, rows).0.iter().all(|row| crate::term::text::width(row) <= cols));

@@ -38,7 +38,11 @@ enum Mode {
     Insert(Option<(Command, usize, usize)>),
     Normal,
     /// The anchor holds only for this revision of the text.
-    Visual { anchor: usize, lines: bool, revision: u64 },
+    Visual {
+        anchor: usize,
+        lines: bool,
+        revision: u64,
+    },
 }
 
 impl Default for Mode {

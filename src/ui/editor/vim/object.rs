@@ -36,7 +36,8 @@ impl Text {
     }
 
     fn quotation(&self, at: usize, quote: u8, around: bool) -> Option<Range<usize>> {
-        let is_quote = |&at: &usize| self.own_byte(at) == Some(quote) && (at == 0 || self.own_byte(at - 1) != Some(b'\\'));
+        let is_quote =
+            |&at: &usize| self.own_byte(at) == Some(quote) && (at == 0 || self.own_byte(at - 1) != Some(b'\\'));
         let quotes: Vec<_> = (self.line_start(at)..self.line_end(at)).filter(is_quote).collect();
         // On a quote, only counting from the start of the line tells whether it opens or closes.
         let first = match quotes.binary_search(&at) {
