@@ -2,7 +2,9 @@
 //!
 //! Everything here is a pure function of its text, a width and a [`Theme`]. Nothing does I/O.
 
+pub mod diff;
 pub mod highlight;
+pub mod markdown;
 pub mod theme;
 mod wrap;
 

@@ -10,7 +10,8 @@ mod markup;
 #[cfg(test)]
 mod tests;
 
-use super::Role;
+use super::{Role, Theme};
+use crate::term::{Line, Style};
 pub use languages::Language;
 use languages::Syntax;
 
@@ -44,6 +45,14 @@ impl Highlighter {
             Syntax::Diff => emit(line, diff_role(line)),
         }
     }
+}
+
+/// The next line in a theme's colours, or all in the `plain` style when there is no highlighter.
+pub fn styled(highlighter: Option<&mut Highlighter>, text: &str, plain: Style, theme: &Theme) -> Line {
+    let Some(highlighter) = highlighter else { return Line::styled(text, plain) };
+    let mut line = Line::new();
+    highlighter.line(text, |token, role| line.push(token, theme.fg(role.unwrap_or(Role::Text))));
+    line
 }
 
 fn diff_role(line: &str) -> Option<Role> {

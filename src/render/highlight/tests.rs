@@ -21,7 +21,7 @@ fn tokens(language: &str, source: &str) -> String {
 #[test]
 fn each_language_names_its_tokens() {
     let cases = [
-        ("rust", "fn f<'a>(c: char) { g('x', 1.5) } // end", "K:fn F:f T:'a T:char F:g S:'x' N:1.5 C:// end"),
+        ("rust", "fn f(c: &'a char) { g('x', 1.5) } // end", "K:fn F:f T:'a T:char F:g S:'x' N:1.5 C:// end"),
         ("c", "#include <a.h>\nint x; /* a\nb */", "K:#include S:<a.h> T:int C:/* a C:b */"),
         ("cpp", "class A;", "K:class T:A"),
         ("go", "func f() { return `a\nb` }", "K:func F:f K:return S:`a S:b`"),

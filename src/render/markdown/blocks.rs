@@ -1,0 +1,282 @@
+//! The block structure: lines in, chunks out.
+//!
+//! It follows CommonMark, and is lenient where models are careless: a list or fence may be indented by any amount in
+//! a list, and code may be indented less than the item that holds its fence.
+
+use super::syntax::{self, Cursor, Mark};
+use super::table::{self, Columns};
+use crate::render::highlight::{Highlighter, Language};
+use crate::term::Join;
+
+/// A paragraph or table is cut at the first line end past this size.
+const PARAGRAPH_BYTES: usize = 2048;
+const TABLE_BYTES: usize = 8192;
+const TABLE_ROWS: usize = 64;
+/// Deeper lists and quotes show their marks as text.
+const MAX_DEPTH: usize = 128;
+
+/// A part of a document that can be laid out alone.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub(super) kind: Kind,
+    pub(super) text: String,
+    /// From the outermost.
+    pub(super) containers: Vec<Container>,
+    /// How many of the containers began in an earlier chunk.
+    pub(super) continued: usize,
+    /// A blank row comes first.
+    pub(super) gap: bool,
+    pub(super) join: Join,
+    /// More text may follow, so spans that are still open are shown as if they will close.
+    pub(super) is_open: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Paragraph,
+    Heading(usize),
+    Rule,
+    Fence,
+    /// One line, and the highlighter that stands before it.
+    Code(Option<Highlighter>),
+    Table(Box<Columns>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Container {
+    Quote,
+    Item { mark: Mark, indent: usize },
+}
+
+#[derive(Clone, Debug)]
+struct Fence {
+    marks: String,
+    indent: usize,
+    highlighter: Option<Highlighter>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scanner {
+    containers: Vec<Container>,
+    /// How many of them have had a chunk.
+    continued: usize,
+    /// The paragraph or table that the next line may add to.
+    open: Option<Chunk>,
+    fence: Option<Fence>,
+    has_begun: bool,
+    gap: bool,
+    /// The last line was cut, and the next is more of it.
+    is_mid_line: bool,
+}
+
+impl Chunk {
+    /// Its source, without the marks of its lists and quotes.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Scanner {
+    /// Takes a line, or a piece of one if `join` is not a line end.
+    pub fn line(&mut self, line: &str, join: Join, out: &mut Vec<Chunk>) {
+        let line = line.strip_suffix('\r').unwrap_or(line);
+        match (self.is_mid_line, self.fence.is_some()) {
+            (true, true) => self.code(line, out),
+            (true, false) => self.open = Some(self.chunk(Kind::Paragraph, line)),
+            (false, true) => self.in_fence(line, out),
+            (false, false) => self.outside_fence(line, out),
+        }
+        self.is_mid_line = join != Join::Newline;
+        if self.is_mid_line {
+            let is_text = self.open.is_some() || self.fence.is_some();
+            self.close(out);
+            if let Some(last) = out.last_mut().filter(|_| is_text) {
+                last.join = join;
+            }
+        }
+    }
+
+    pub fn close(&mut self, out: &mut Vec<Chunk>) {
+        out.extend(self.open.take().filter(|chunk| !chunk.text.is_empty()));
+    }
+
+    /// The chunks to show for now, when `partial` is all that has come of the next line.
+    pub fn guess(mut self, partial: &str) -> Vec<Chunk> {
+        let mut out = Vec::new();
+        let is_shown = !self.is_undecided(partial);
+        if is_shown {
+            self.line(partial, Join::Newline, &mut out);
+        }
+        if let Some(open) = &mut self.open {
+            if matches!(open.kind, Kind::Paragraph) && open.text.starts_with('|') && !open.text.contains('\n') {
+                open.kind = Kind::Table(Box::new(Columns::of_header(&open.text)));
+            }
+            if let Kind::Table(columns) = &mut open.kind {
+                columns.is_mid_row = is_shown;
+            }
+        }
+        let is_open = is_shown || self.open.is_some();
+        self.close(&mut out);
+        if let Some(last) = out.last_mut() {
+            last.is_open = is_open;
+        }
+        out
+    }
+
+    /// Marks alone could become one of several things, and showing the wrong one would flicker.
+    fn is_undecided(&self, partial: &str) -> bool {
+        let is_nested = !self.containers.is_empty();
+        match self.fence {
+            Some(_) => partial.chars().all(|c| " \t\r`~>".contains(c)),
+            None => partial.chars().all(|c| " \t\r`~>-*+_#=|:[].)".contains(c) || is_nested && c.is_ascii_digit()),
+        }
+    }
+
+    fn in_fence(&mut self, line: &str, out: &mut Vec<Chunk>) {
+        let (mut rest, mut indent) = (line, 0);
+        for container in &self.containers {
+            match (container, rest.trim_start().strip_prefix('>')) {
+                (Container::Item { indent: columns, .. }, _) => indent += columns,
+                (Container::Quote, Some(after)) => (rest, indent) = (after, 1),
+                (Container::Quote, None) => {
+                    self.fence = None;
+                    return self.outside_fence(line, out);
+                }
+            }
+        }
+        let Some(fence) = &self.fence else { return };
+        let (indent, cursor) = (indent + fence.indent, Cursor::new(rest));
+        let closes = |(marks, info): (&str, &str)| info.is_empty() && marks.starts_with(&fence.marks);
+        if cursor.indent < indent + 4 && syntax::fence(cursor.text).is_some_and(closes) {
+            self.fence = None;
+            out.push(self.chunk(Kind::Fence, cursor.text.trim_end()));
+            self.gap = self.containers.is_empty();
+        } else {
+            self.code(syntax::strip_columns(rest, indent), out);
+        }
+    }
+
+    fn code(&mut self, line: &str, out: &mut Vec<Chunk>) {
+        let highlighter = self.fence.as_mut().and_then(|fence| fence.highlighter.as_mut());
+        let before = highlighter.as_deref().copied();
+        if let Some(highlighter) = highlighter {
+            highlighter.line(line, |_, _| {});
+        }
+        out.push(self.chunk(Kind::Code(before), line));
+    }
+
+    fn outside_fence(&mut self, line: &str, out: &mut Vec<Chunk>) {
+        let (mut cursor, mut matched) = (Cursor::new(line), 0);
+        for container in &self.containers {
+            cursor = match (*container, cursor.after_quote()) {
+                (Container::Quote, Some(after)) => after,
+                (Container::Item { indent, .. }, _) if cursor.text.is_empty() || cursor.indent >= indent => {
+                    cursor.outdent(indent)
+                }
+                _ => break,
+            };
+            matched += 1;
+        }
+        if cursor.text.is_empty() {
+            self.leave(matched, out);
+            self.gap = true;
+            return;
+        }
+        if matched == self.containers.len() && self.reinterpret(cursor.text, out) {
+            return;
+        }
+        if matched == 0 && cursor.indent >= 4 && self.open.is_none() {
+            self.leave(0, out);
+            return self.code(syntax::strip_columns(line, 4), out);
+        }
+        while matched < MAX_DEPTH && !syntax::is_rule(cursor.text) {
+            let (container, after) = match (cursor.after_quote(), cursor.after_item()) {
+                (Some(after), _) => (Container::Quote, after),
+                (_, Some((mark, indent, after))) => (Container::Item { mark, indent }, after),
+                _ => break,
+            };
+            self.leave(matched, out);
+            self.containers.push(container);
+            (cursor, matched) = (after, matched + 1);
+        }
+        self.leaf(cursor, matched, out);
+    }
+
+    /// Takes a line that makes a heading or a table of the paragraph above it.
+    fn reinterpret(&mut self, text: &str, out: &mut Vec<Chunk>) -> bool {
+        let Some(open) = self.open.as_mut().filter(|open| matches!(open.kind, Kind::Paragraph)) else { return false };
+        if let Some(level) = syntax::underline(text) {
+            open.kind = Kind::Heading(level);
+            self.close(out);
+            return true;
+        }
+        let (above, header) = open.text.rsplit_once('\n').unwrap_or(("", &open.text));
+        let Some(columns) = Columns::of_delimiter(text, header) else { return false };
+        let (kind, above, header) = (Kind::Table(Box::new(columns)), above.len(), header.to_owned());
+        if above == 0 {
+            open.kind = kind;
+        } else {
+            open.text.truncate(above);
+            self.close(out);
+            self.gap = true;
+            self.open = Some(self.chunk(kind, &header));
+        }
+        true
+    }
+
+    fn leaf(&mut self, Cursor { indent, text }: Cursor, matched: usize, out: &mut Vec<Chunk>) {
+        let (kind, text) = if let Some((marks, info)) = syntax::fence(text) {
+            let highlighter = Language::of_fence(info).map(Highlighter::new);
+            self.fence = Some(Fence { marks: marks.to_owned(), indent, highlighter });
+            (Kind::Fence, text.trim_end())
+        } else if let Some((level, title)) = syntax::heading(text) {
+            (Kind::Heading(level), title)
+        } else if syntax::is_rule(text) {
+            (Kind::Rule, "")
+        } else {
+            return self.prose(text.trim_end_matches([' ', '\t']), matched, out);
+        };
+        self.leave(matched, out);
+        let stands_apart = self.containers.is_empty();
+        self.gap |= stands_apart;
+        out.push(self.chunk(kind, text));
+        self.gap = stands_apart && self.fence.is_none();
+    }
+
+    fn prose(&mut self, text: &str, matched: usize, out: &mut Vec<Chunk>) {
+        let next = match &mut self.open {
+            Some(Chunk { kind: Kind::Paragraph, text: above, .. }) if above.len() < PARAGRAPH_BYTES => {
+                return above.extend(["\n", text]);
+            }
+            Some(Chunk { kind: Kind::Table(columns), text: above, .. }) if table::is_row(text) => {
+                if above.len() < TABLE_BYTES && columns.rows < TABLE_ROWS {
+                    columns.rows += 1;
+                    return above.extend(["\n", text]);
+                }
+                Some(Kind::Table(Box::new(columns.after(above))))
+            }
+            Some(Chunk { kind: Kind::Paragraph, .. }) => Some(Kind::Paragraph),
+            above => {
+                self.gap |= above.is_some();
+                None
+            }
+        };
+        self.leave(if next.is_some() { self.containers.len() } else { matched }, out);
+        let chunk = self.chunk(next.unwrap_or(Kind::Paragraph), text);
+        if text.is_empty() { out.push(chunk) } else { self.open = Some(chunk) }
+    }
+
+    /// Closes the open chunk, and every container but the first `depth`.
+    fn leave(&mut self, depth: usize, out: &mut Vec<Chunk>) {
+        self.close(out);
+        self.containers.truncate(depth);
+        self.continued = self.continued.min(depth);
+    }
+
+    fn chunk(&mut self, kind: Kind, text: &str) -> Chunk {
+        let gap = std::mem::take(&mut self.gap) & std::mem::replace(&mut self.has_begun, true);
+        let continued = std::mem::replace(&mut self.continued, self.containers.len());
+        let containers = self.containers.clone();
+        Chunk { kind, text: text.to_owned(), containers, continued, gap, join: Join::Newline, is_open: false }
+    }
+}

@@ -1,0 +1,103 @@
+//! A chunk as rows of styled text.
+
+use super::blocks::{Chunk, Container, Kind};
+use super::inline;
+use super::syntax::Mark;
+use crate::render::{Break, Flow, Role, Theme, highlight};
+use crate::term::{Attrs, Join, Line, Style, text};
+
+/// All that layout depends on, besides the text.
+#[derive(Clone, Copy, Debug)]
+pub struct Look<'a> {
+    /// Of a whole row, with its margin.
+    pub width: usize,
+    pub theme: &'a Theme,
+    /// What every row starts with.
+    pub margin: &'a Line,
+    /// The style of unmarked text.
+    pub text: Style,
+    pub code_indent: &'a str,
+    /// Print a link's address after its text.
+    pub show_urls: bool,
+}
+
+impl<'a> Look<'a> {
+    pub fn new(width: usize, theme: &'a Theme, margin: &'a Line) -> Look<'a> {
+        Look { width, theme, margin, text: theme.fg(Role::Text), code_indent: "  ", show_urls: true }
+    }
+}
+
+impl Chunk {
+    /// Adds at least one row.
+    pub fn layout(&self, look: &Look, rows: &mut Vec<Line>) {
+        let theme = look.theme;
+        if self.gap {
+            let quotes = self.containers[..self.continued].iter().rposition(|outer| matches!(outer, Container::Quote));
+            rows.push(self.margin(look, quotes.map_or(0, |last| last + 1), false));
+        }
+        let [mut first, mut rest] = [true, false].map(|marked| self.margin(look, self.containers.len(), marked));
+        let is_quoted = self.containers.iter().any(|outer| matches!(outer, Container::Quote));
+        let base = if is_quoted { theme.fg(Role::MdQuote).with(Attrs::ITALIC) } else { look.text };
+        let (mut line, breaks) = match &self.kind {
+            Kind::Paragraph => (inline::line(&self.text, base, self.is_open, look), Break::Words),
+            Kind::Heading(level) => {
+                let attrs = [Attrs::BOLD | Attrs::UNDERLINE, Attrs::BOLD].get(level - 1).copied();
+                let style = theme.fg(Role::MdHeading).with(attrs.unwrap_or(Attrs::empty()));
+                (inline::line(&self.text, style, self.is_open, look), Break::Words)
+            }
+            Kind::Rule => {
+                let dashes = "─".repeat(look.width.saturating_sub(first.width()).min(80));
+                (Line::styled(&dashes, theme.fg(Role::MdHr)), Break::Anywhere)
+            }
+            Kind::Fence => (Line::styled(&self.text, theme.fg(Role::MdCodeBlockBorder)), Break::Anywhere),
+            Kind::Code(highlighter) => {
+                for margin in [&mut first, &mut rest] {
+                    margin.push(text::fit(look.code_indent, look.width / 4).0, Style::PLAIN);
+                    margin.gutter = margin.width() as u16;
+                }
+                let plain = theme.fg(Role::MdCodeBlock);
+                (highlight::styled(highlighter.clone().as_mut(), &self.text, plain, theme), Break::Anywhere)
+            }
+            Kind::Table(columns) => {
+                let flow = Flow { width: look.width, breaks: Break::Words, first: &first, rest: &rest };
+                return columns.layout(&self.text, flow, look, rows);
+            }
+        };
+        line.join = if matches!(self.kind, Kind::Fence) { Join::Skip } else { self.join };
+        Flow { width: look.width, breaks, first: &first, rest: &rest }.pour(&line, rows);
+    }
+
+    /// The bars and indents of the first `depth` containers. With `marked`, new items show their marks, which are
+    /// part of the text. The outermost are left out where they would take over half the width.
+    fn margin(&self, look: &Look, depth: usize, marked: bool) -> Line {
+        let mut margin = look.margin.clone();
+        let mut room = look.width.saturating_sub(margin.width()) / 2;
+        let marks = self.containers[..depth].iter().enumerate().rev().map_while(|(index, container)| {
+            let mark = mark_of(*container, index);
+            room = room.checked_sub(text::width(&mark))?;
+            Some((index, container, mark))
+        });
+        let mut gutter = margin.width();
+        for (index, container, mark) in marks.collect::<Vec<_>>().into_iter().rev() {
+            match container {
+                Container::Quote => {
+                    margin.push(&mark, look.theme.fg(Role::MdQuoteBorder));
+                    gutter = margin.width();
+                }
+                _ if marked && index >= self.continued => margin.push(&mark, look.theme.fg(Role::MdListBullet)),
+                _ => margin.push(&" ".repeat(text::width(&mark)), Style::PLAIN),
+            }
+        }
+        margin.gutter = if marked && self.continued < depth { gutter } else { margin.width() } as u16;
+        margin
+    }
+}
+
+fn mark_of(container: Container, depth: usize) -> String {
+    match container {
+        Container::Quote => "│ ".into(),
+        Container::Item { mark: Mark::Bullet, .. } => ["• ", "◦ "][depth % 2].into(),
+        Container::Item { mark: Mark::Number(number), .. } => format!("{number}. "),
+        Container::Item { mark: Mark::Task { done }, .. } => if done { "[x] " } else { "[ ] " }.into(),
+    }
+}

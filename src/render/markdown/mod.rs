@@ -1,0 +1,109 @@
+//! Markdown that arrives a token at a time.
+//!
+//! The text is cut into small [`Chunk`]s, such as a paragraph, a line of code or some rows of a table, each of which
+//! can be laid out alone at any width. Only whole lines move the scanner on, so the chunks do not depend on how the
+//! text was split, and a finished chunk never changes. The open end is scanned on a copy, and only when someone looks.
+
+mod blocks;
+mod inline;
+mod layout;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::cell::OnceCell;
+
+pub use blocks::Chunk;
+use blocks::Scanner;
+pub use layout::Look;
+
+use super::Theme;
+use crate::term::{Join, Line, text};
+
+/// A longer line is cut into pieces, which bounds the work for one token.
+const MAX_LINE_BYTES: usize = 4096;
+
+#[derive(Debug, Default)]
+pub struct Markdown {
+    finished: Vec<Chunk>,
+    scanner: Scanner,
+    /// What has arrived of the next line.
+    pending: String,
+    open: OnceCell<Vec<Chunk>>,
+}
+
+impl Markdown {
+    /// A whole text.
+    pub fn of(text: &str) -> Markdown {
+        let mut markdown = Markdown::default();
+        markdown.push(text);
+        markdown.finish();
+        markdown
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.open.take();
+        for part in text.split_inclusive('\n') {
+            self.pending.push_str(part);
+            let mut rest = self.pending.as_str();
+            while rest.len() - usize::from(rest.ends_with('\n')) > MAX_LINE_BYTES {
+                let (piece, join) = first_piece(&rest[..rest.floor_char_boundary(MAX_LINE_BYTES)]);
+                self.scanner.line(piece, join, &mut self.finished);
+                rest = &rest[piece.len() + usize::from(join == Join::Space)..];
+            }
+            if let Some(line) = rest.strip_suffix('\n') {
+                self.scanner.line(line, Join::Newline, &mut self.finished);
+                rest = "";
+            }
+            self.pending.drain(..self.pending.len() - rest.len());
+        }
+    }
+
+    /// Says that no more text will come, which finishes every chunk.
+    pub fn finish(&mut self) {
+        self.push(if self.pending.is_empty() { "" } else { "\n" });
+        self.scanner.close(&mut self.finished);
+    }
+
+    /// The number of chunks at the start that will never change.
+    pub fn finished(&self) -> usize {
+        self.finished.len()
+    }
+
+    /// The number of chunks. More text can merge open ones, and so lower it.
+    pub fn chunks(&self) -> usize {
+        self.finished.len() + self.open().len()
+    }
+
+    pub fn chunk(&self, index: usize) -> Option<&Chunk> {
+        self.finished.get(index).or_else(|| self.open().get(index - self.finished.len()))
+    }
+
+    /// Lays out every chunk.
+    pub fn lines(&self, look: &Look) -> Vec<Line> {
+        let mut rows = Vec::new();
+        self.finished.iter().chain(self.open()).for_each(|chunk| chunk.layout(look, &mut rows));
+        rows
+    }
+
+    fn open(&self) -> &[Chunk] {
+        self.open.get_or_init(|| self.scanner.clone().guess(&self.pending))
+    }
+}
+
+/// A whole text, laid out with no margin.
+pub fn lines(text: &str, width: usize, theme: &Theme) -> Vec<Line> {
+    Markdown::of(text).lines(&Look::new(width, theme, &Line::new()))
+}
+
+/// Where to cut a long line: after a sentence if one ends late enough, else after a word, else between clusters.
+fn first_piece(text: &str) -> (&str, Join) {
+    let is_late = |at: &usize| *at > text.len() / 2;
+    let space = text.rfind(". ").map(|at| at + 1).filter(is_late).or_else(|| text.rfind(' ').filter(is_late));
+    let last_cluster = || text::clusters(text).last().map(|(cluster, _)| text.len() - cluster.len()).filter(is_late);
+    match space {
+        Some(at) => (&text[..at], Join::Space),
+        None => (&text[..last_cluster().unwrap_or(text.len())], Join::Nothing),
+    }
+}

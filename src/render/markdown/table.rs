@@ -1,0 +1,160 @@
+//! Tables: columns set apart by space, with a rule under the header.
+//!
+//! A row that is still arriving does not count towards the widths, so the rows above it move once at most for each
+//! row, and not for each token.
+
+use super::{Look, inline};
+use crate::render::{Flow, Role, Theme, wrap};
+use crate::term::{Join, Line, Style};
+
+const GAP: usize = 3;
+/// Where columns would be narrower than this, each cell gets a row of its own.
+const MIN_WIDTH: usize = 4;
+
+#[derive(Clone, Debug)]
+pub(super) struct Columns {
+    aligns: Vec<Align>,
+    /// The widest cells of the table's earlier chunks. Empty in the chunk that has the header.
+    widths: Vec<usize>,
+    pub rows: usize,
+    pub is_mid_row: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Align {
+    Left,
+    Centre,
+    Right,
+}
+
+pub(super) fn is_row(line: &str) -> bool {
+    line.contains('|')
+}
+
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    let row = row.trim();
+    let mut previous = ' ';
+    let is_bar = move |c| std::mem::replace(&mut previous, c) != '\\' && c == '|';
+    row.strip_prefix('|').unwrap_or(row).split_terminator(is_bar).map(str::trim)
+}
+
+impl Columns {
+    fn new(aligns: Vec<Align>) -> Columns {
+        Columns { aligns, widths: Vec::new(), rows: 1, is_mid_row: false }
+    }
+
+    pub fn of_header(header: &str) -> Columns {
+        Columns::new(cells(header).map(|_| Align::Left).collect())
+    }
+
+    /// Reads a line such as `|---|:-:|`.
+    pub fn of_delimiter(line: &str, header: &str) -> Option<Columns> {
+        let align = |cell: &str| {
+            let dashes = cell.trim_matches(':');
+            (!dashes.is_empty() && dashes.bytes().all(|byte| byte == b'-')).then(|| {
+                match (cell.starts_with(':'), cell.ends_with(':')) {
+                    (true, true) => Align::Centre,
+                    (false, true) => Align::Right,
+                    _ => Align::Left,
+                }
+            })
+        };
+        let aligns: Vec<Align> = cells(line).map(align).collect::<Option<_>>()?;
+        (is_row(line) && !aligns.is_empty() && aligns.len() == cells(header).count()).then(|| Columns::new(aligns))
+    }
+
+    /// The columns of the chunk that follows the one with this `text`.
+    pub fn after(&self, text: &str) -> Columns {
+        let rows = self.parse(text, &Look::new(0, &Theme::default(), &Line::new()));
+        Columns { widths: self.widest(&rows), ..Columns::new(self.aligns.clone()) }
+    }
+
+    pub fn layout(&self, text: &str, flow: Flow, look: &Look, out: &mut Vec<Line>) {
+        let rows = self.parse(text, look);
+        let room = flow.width.saturating_sub(flow.rest.width() + GAP * self.aligns.len().saturating_sub(1));
+        let settled = fit(self.widest(&rows[..rows.len() - usize::from(self.is_mid_row)]), room);
+        let growing = fit(self.widest(&rows), room);
+        let rule = look.theme.fg(Role::MdHr);
+        let is_tall = |row: &Vec<Line>| {
+            let widths = settled.iter().flatten();
+            row.iter().zip(widths).any(|(cell, &width)| cell.width() > width || cell.text().contains('\n'))
+        };
+        let is_spaced = settled.is_none() || rows.iter().rev().skip(self.is_mid_row.into()).any(is_tall);
+        let mut flow = flow;
+        for (index, row) in rows.iter().enumerate() {
+            let is_header = index == 0 && self.widths.is_empty();
+            if is_spaced && (index > 1 || !self.widths.is_empty()) {
+                out.push(flow.rest.clone());
+            }
+            let widths = if self.is_mid_row && index + 1 == rows.len() { &growing } else { &settled };
+            for line in widths.as_ref().map_or_else(|| row.clone(), |widths| self.arrange(row, widths)) {
+                flow.pour(&line, out);
+                flow.first = flow.rest;
+            }
+            if is_header && !(self.is_mid_row && rows.len() == 1) {
+                let dashes: Vec<_> = widths.as_deref().unwrap_or(&[1]).iter().map(|&width| "─".repeat(width)).collect();
+                let mut line = flow.rest.clone().with(&dashes.join(&" ".repeat(GAP)), rule);
+                line.join = Join::Skip;
+                out.push(line);
+            }
+        }
+    }
+
+    /// Cells beyond the last column stay in it, so that no text is lost.
+    fn parse(&self, text: &str, look: &Look) -> Vec<Vec<Line>> {
+        let count = text.split('\n').count();
+        let row = |(index, row): (usize, &str)| {
+            let style = if index == 0 && self.widths.is_empty() { look.text.bold() } else { look.text };
+            let mut cells: Vec<String> = cells(row).map(|cell| cell.replace("\\|", "|")).collect();
+            if cells.len() > self.aligns.len() {
+                let last = cells.split_off(self.aligns.len().saturating_sub(1)).join("|");
+                cells.push(last);
+            }
+            let is_open = self.is_mid_row && index + 1 == count;
+            cells.iter().map(|cell| inline::line(cell, style, is_open, look)).collect()
+        };
+        text.split('\n').enumerate().map(row).collect()
+    }
+
+    fn widest(&self, rows: &[Vec<Line>]) -> Vec<usize> {
+        let mut widths = self.widths.clone();
+        widths.resize(self.aligns.len(), 1);
+        for row in rows {
+            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.width().max(*width));
+        }
+        widths
+    }
+
+    fn arrange(&self, row: &[Line], widths: &[usize]) -> Vec<Line> {
+        let (mut lines, mut left) = (vec![(Line::new(), 0)], 0);
+        for ((cell, &width), align) in row.iter().zip(widths).zip(&self.aligns) {
+            for (index, part) in wrap(cell, width).iter().enumerate().filter(|(_, part)| !part.is_empty()) {
+                lines.resize(lines.len().max(index + 1), (Line::new(), 0));
+                let (line, used) = &mut lines[index];
+                let spare = width.saturating_sub(part.width());
+                let start = left + [0, spare / 2, spare][*align as usize];
+                line.push(&" ".repeat(start.saturating_sub(*used)), Style::PLAIN);
+                line.append(part);
+                *used = start + part.width();
+            }
+            left += width + GAP;
+        }
+        lines.into_iter().map(|(line, _)| line).collect()
+    }
+}
+
+/// Narrows the widest columns until all fit in `room`.
+fn fit(mut widths: Vec<usize>, mut room: usize) -> Option<Vec<usize>> {
+    let mut by_width: Vec<&mut usize> = widths.iter_mut().collect();
+    by_width.sort_unstable();
+    let count = by_width.len();
+    for (index, width) in by_width.into_iter().enumerate() {
+        let share = room / (count - index);
+        if share < MIN_WIDTH.min(*width) {
+            return None;
+        }
+        *width = share.min(*width);
+        room -= *width;
+    }
+    Some(widths)
+}

@@ -1,0 +1,181 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::render::Role;
+use crate::term::{Attrs, Style};
+
+fn laid_out(markdown: &Markdown, width: usize) -> Vec<Line> {
+    markdown.lines(&Look::new(width, &Theme::dark(), &Line::new()))
+}
+
+fn text_of(lines: &[Line]) -> Vec<&str> {
+    lines.iter().map(|line| line.text().trim_end()).collect()
+}
+
+#[track_caller]
+fn shows(source: &str, width: usize, expected: &[&str]) {
+    assert_eq!(text_of(&laid_out(&Markdown::of(source), width)), expected);
+}
+
+/// What a selection of all the rows would copy.
+fn copied(lines: &[Line]) -> String {
+    let row = |line: &Line| {
+        let own = &line.text()[text::fit(line.text(), line.gutter.into()).0.len()..];
+        [own, ["\n", " ", "", ""][line.join as usize]].concat()
+    };
+    lines.iter().filter(|line| line.join != Join::Skip).map(row).collect()
+}
+
+#[test]
+fn blocks_are_set_apart() {
+    let source = "\n# Title #\ntext\nmore\n\n\nSub\n---\n***\n```rs\nlet a;\n\n```\nend\n\n    indented\r\n";
+    let expected = ["Title", "", "text", "more", "", "Sub", "", "──────────", "", "```rs", "  let a;", "", "```", ""];
+    shows(source, 10, &[&expected[..], &["end", "", "  indented"]].concat());
+}
+
+#[test]
+fn lists_and_quotes_nest_and_hang() {
+    let source = "1. one two three\n   - [x] done\n   - inner\nlazy\n\n   after\n2. > quoted\n   >\n   > again\n-\n";
+    let expected = ["1. one two", "   three", "   [x] done", "   ◦ inner", "     lazy", "", "   after"];
+    shows(source, 14, &[&expected[..], &["2. │ quoted", "   │", "   │ again", "•"]].concat());
+}
+
+#[test]
+fn code_in_a_list_may_be_indented_carelessly() {
+    shows("- a\n  ```\n    x\ny\n```\n- b", 20, &["• a", "  ```", "      x", "    y", "  ```", "• b"]);
+}
+
+#[test]
+fn spans_are_styled() {
+    let theme = Theme::dark();
+    let lines = lines("**a\nb** `c` ~~d~~ Vec<T> a_b_c &amp; \\*", 40, &theme);
+    assert_eq!(text_of(&lines), ["a", "b c d Vec<T> a_b_c & *"]);
+    let styles: Vec<_> = lines[1].spans().step_by(2).map(|span| span.style).collect();
+    assert_eq!(styles, [Style::PLAIN.bold(), theme.fg(Role::MdCode), Style::PLAIN.with(Attrs::STRIKE)]);
+}
+
+#[test]
+fn only_web_addresses_can_be_clicked() {
+    let (theme, margin) = (Theme::dark(), Line::new());
+    let look = Look { show_urls: false, ..Look::new(80, &theme, &margin) };
+    let lines = Markdown::of("[a](https://a.io) (http://b.io/x_y_z). [c](ssh://c)").lines(&look);
+    assert_eq!(text_of(&lines), ["a (http://b.io/x_y_z). c (ssh://c)"]);
+    let links: Vec<_> = lines[0].spans().filter_map(|span| Some(&**span.link?)).collect();
+    assert_eq!(links, ["https://a.io", "http://b.io/x_y_z"]);
+}
+
+#[test]
+fn tables_align_then_wrap_then_stack() {
+    let source = "intro\n| name | n |\n|---|--:|\n| 中文 and `a\\|b` | 100 |\n| x | 2 |";
+    let wide = ["intro", "", "name             n", "────────────   ───", "中文 and a|b   100", "x                2"];
+    shows(source, 40, &wide);
+    let wrapped = ["intro", "", "name         n", "────────   ───", "中文 and   100", "a|b", "", "x            2"];
+    shows(source, 14, &wrapped);
+    shows(source, 8, &["intro", "", "name", "n", "─", "中文 and", "a|b", "100", "", "x", "2"]);
+}
+
+#[test]
+fn a_copy_is_the_logical_text() {
+    let lines =
+        laid_out(&Markdown::of("one two three\n\n- a\n  - b c d e f g\n\n```yaml\na:\n  b: 1234567890\n```"), 10);
+    assert_eq!(copied(&lines), "one two three\n\n• a\n  ◦ b c d e f g\n\na:\n  b: 1234567890\n");
+    let long = "word ".repeat(3000) + &"字".repeat(3000);
+    assert_eq!(copied(&laid_out(&Markdown::of(&long), 50)), long + "\n");
+}
+
+#[test]
+fn what_is_shown_stays_while_marks_arrive() {
+    let source =
+        "## A title\n\nSome **bold `code` text** and *more*.\n\n- one\n- two\n\n```rust\nlet a = 1;\n```\n\nEnd";
+    let (mut markdown, mut before) = (Markdown::default(), String::new());
+    for token in source.split_inclusive(|_| true) {
+        markdown.push(token);
+        let now = text_of(&laid_out(&markdown, 80)).join("\n");
+        assert!(now.starts_with(&before), "{before:?} became {now:?}");
+        before = now;
+    }
+    assert!(before.ends_with("```\n\nEnd"));
+}
+
+#[test]
+fn the_open_end_stays_small_in_huge_blocks() {
+    let deep: String = (0..200).map(|depth| format!("{}- item\n", "  ".repeat(depth))).collect();
+    let table = format!("|a|b|\n|-|-|\n{}", "|one|two|\n".repeat(5000));
+    for source in ["word ".repeat(20_000), "a\n".repeat(20_000), format!("```\n{}", "x\n".repeat(20_000)), table, deep]
+    {
+        let mut markdown = Markdown::default();
+        for token in source.as_bytes().chunks(997) {
+            markdown.push(str::from_utf8(token).unwrap());
+            assert!(markdown.open().iter().map(|chunk| chunk.text().len()).sum::<usize>() <= 2 * MAX_LINE_BYTES);
+        }
+        assert!(laid_out(&markdown, 40).iter().all(|line| line.width() <= 40));
+    }
+}
+
+fn documents() -> impl Strategy<Value = String> {
+    let parts = [
+        "\n",
+        "\n",
+        "\n\n",
+        "\r\n",
+        " ",
+        "  ",
+        "\t",
+        "- ",
+        "1. ",
+        "> ",
+        "# ",
+        "```",
+        "```rs",
+        "---",
+        "|",
+        "|-|-|",
+        "|a|b|",
+        "*",
+        "**",
+        "~~",
+        "`",
+        "[",
+        "](",
+        ")",
+        "\\",
+        "[x] ",
+        "word",
+        "中文",
+        "👩‍💻",
+        "e\u{301}",
+        "http://a.b",
+        "<br>",
+        "/*",
+    ];
+    let part =
+        prop_oneof![60 => prop::sample::select(parts.to_vec()).prop_map(String::from), 1 => Just("ab ".repeat(1400))];
+    prop::collection::vec(part, 0..40).prop_map(|parts| parts.concat())
+}
+
+proptest! {
+    #[test]
+    fn any_split_gives_the_same_lines_and_finished_ones_never_change(
+        source in documents(),
+        sizes in prop::collection::vec(1..9usize, 1..5),
+        width in 8..60usize,
+    ) {
+        let (theme, margin) = (Theme::default(), Line::new());
+        let look = Look::new(width, &theme, &margin);
+        let (mut markdown, mut sent, mut rows) = (Markdown::default(), 0, Vec::new());
+        let (mut rest, mut sizes) = (source.as_str(), sizes.iter().cycle());
+        while !rest.is_empty() {
+            let token;
+            (token, rest) = rest.split_at(rest.ceil_char_boundary(sizes.next().unwrap() * (1 + source.len() / 200)));
+            markdown.push(token);
+            if rest.is_empty() {
+                markdown.finish();
+            }
+            (sent..markdown.finished()).for_each(|index| markdown.chunk(index).unwrap().layout(&look, &mut rows));
+            sent = markdown.finished();
+            markdown.open().iter().for_each(|chunk| chunk.layout(&look, &mut Vec::new()));
+        }
+        prop_assert!(rows.iter().all(|row| row.width() <= width + 4));
+        prop_assert_eq!(rows, Markdown::of(&source).lines(&look));
+    }
+}
