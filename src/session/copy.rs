@@ -11,7 +11,7 @@ use super::{Entry, Header, Kind, Session, Store};
 impl Session {
     /// A new session with the branch that ends in `last`, and the labels on it.
     pub fn fork(&self, last: Option<&Entry>) -> Self {
-        let mut fork = self.with_branch(&self.store, self.header_of_fork(self.cwd()), &self.path_to(last));
+        let mut fork = self.with_branch(&self.path_to(last));
         if fork.entries().iter().any(|entry| entry.kind() == Kind::User) {
             fork.save();
         }
@@ -46,12 +46,6 @@ impl Session {
         self.save();
     }
 
-    /// A copy that is never saved, with the entries of the active branch that `keep` accepts.
-    pub fn excerpt(&self, keep: &dyn Fn(&Entry) -> bool) -> Self {
-        let entries: Vec<Entry> = self.branch.iter().filter(|entry| keep(entry)).cloned().collect();
-        self.with_branch(&Store::default(), self.header.clone(), &entries)
-    }
-
     /// A copy that is never saved, for another thread to read.
     pub fn snapshot(&self) -> Self {
         let mut copy = Self::with_header(&Store::default(), self.header.clone());
@@ -59,8 +53,8 @@ impl Session {
         copy
     }
 
-    fn with_branch(&self, store: &Store, header: Header, entries: &[Entry]) -> Self {
-        let mut copy = Self::with_header(store, header);
+    fn with_branch(&self, entries: &[Entry]) -> Self {
+        let mut copy = Self::with_header(&self.store, self.header_of_fork(self.cwd()));
         for entry in entries {
             copy.branch.push(copy.tree.adopt(copy.branch.last(), entry));
         }

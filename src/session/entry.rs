@@ -58,6 +58,10 @@ impl Kind {
         }
     }
 
+    pub(super) fn of_json(entry: &Value) -> Self {
+        Self::of(entry["type"].as_str().unwrap_or_default(), entry["message"]["role"].as_str().unwrap_or_default())
+    }
+
     pub(super) fn of_message(message: &Message) -> Self {
         match message {
             Message::System(_) => Self::System,

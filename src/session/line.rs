@@ -12,7 +12,7 @@ use super::{Cost, Kind, Usage};
 
 /// What the index needs to know of an entry.
 #[derive(Debug, PartialEq)]
-pub(super) struct Outline<'a> {
+pub(super) struct Glance<'a> {
     pub id: &'a str,
     pub parent: Option<&'a str>,
     pub kind: Kind,
@@ -71,9 +71,9 @@ pub(super) fn salvage(line: &[u8]) -> Vec<(Range<usize>, Value)> {
     found
 }
 
-impl<'a> Outline<'a> {
+impl<'a> Glance<'a> {
     pub fn of(entry: &'a Value) -> Option<Self> {
-        let kind = Kind::of(entry["type"].as_str()?, entry["message"]["role"].as_str().unwrap_or_default());
+        let kind = Kind::of_json(entry);
         let usage = match kind {
             Kind::Assistant | Kind::ToolResult => &entry["message"]["usage"],
             Kind::Compaction | Kind::BranchSummary | Kind::Usage => &entry["usage"],
@@ -82,7 +82,7 @@ impl<'a> Outline<'a> {
         let blocks = entry["message"]["content"].as_array();
         let has = |kind: &str| blocks.is_some_and(|blocks| blocks.iter().any(|block| block["type"] == kind));
         Some(Self {
-            id: entry["id"].as_str()?,
+            id: entry["type"].as_str().and(entry["id"].as_str())?,
             parent: entry["parentId"].as_str(),
             kind,
             usage: usage.is_object().then(|| usage.clone().into()),
@@ -90,11 +90,11 @@ impl<'a> Outline<'a> {
         })
     }
 
-    /// Outlines a message that is laid out as Pi and pith write it, without parsing its content. Anything unusual
+    /// Reads a message that is laid out as Pi and pith write it, without parsing its content. Anything unusual
     /// gives None.
     ///
     /// Searching for a key is sound because a quotation mark inside a string is always escaped.
-    pub fn glance(line: &'a [u8]) -> Option<Self> {
+    pub fn at(line: &'a [u8]) -> Option<Self> {
         static FINDERS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
             [r#""parentId":"#, r#""usage":"#, r#""type":"text""#, r#""type":"toolCall""#].map(Finder::new)
         });

@@ -14,10 +14,14 @@ mod line;
 mod message;
 mod migrate;
 mod open;
+mod outline;
+mod overview;
 mod request;
 mod source;
 mod store;
 mod system;
+#[cfg(test)]
+mod tests;
 mod thinking;
 mod tree;
 mod usage;
@@ -37,6 +41,8 @@ pub use message::{
     AssistantMessage, BashExecution, BranchSummary, CompactionSummary, CustomMessage, Message, StopReason, ToolResult,
     UserMessage, now_ms,
 };
+pub use outline::{Preview, Row};
+pub use overview::Overview;
 pub use request::for_model;
 pub use store::{Listed, Store};
 pub use system::{SystemMessage, SystemState, ToolDeclaration, ToolReference};

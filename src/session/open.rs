@@ -67,6 +67,22 @@ impl Session {
         Ok(session)
     }
 
+    /// Names a session that is not open. It keeps its place among the recent ones.
+    pub fn rename(path: &Path, name: &str) -> Result<()> {
+        let modified = fs::metadata(path)?.modified()?;
+        let locked = lock_as_current(path)?;
+        let mut session = Self::read(path)?;
+        session.journal = Some(Journal::resume(path.into(), locked, session.entries().len()));
+        session.set_name(name);
+        ensure!(!session.journal.as_ref().is_some_and(Journal::is_behind), "its file cannot be written");
+        Ok(File::open(path)?.set_modified(modified)?)
+    }
+
+    /// Whether a pith has the session open.
+    pub fn is_in_use(path: &Path) -> bool {
+        Locked::open(path).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
     /// Works in `cwd` from now on, for when the session's own directory is gone. An existing file keeps the old one.
     pub fn work_in(&mut self, cwd: &Path) {
         self.header.cwd = cwd.into();

@@ -44,7 +44,7 @@ impl Source {
     /// The last argument is false for a last line that has no end.
     pub fn lines(&self, each: &mut dyn FnMut(u64, &[u8], bool)) -> io::Result<()> {
         // Small enough to stay in the processor's cache between the read and the searches.
-        let mut buffer = vec![0; 64 << 10];
+        let mut buffer = vec![0; self.file.metadata()?.len().clamp(1, 64 << 10) as usize + 1];
         let (mut offset, mut held) = (0, 0);
         loop {
             if held == buffer.len() {

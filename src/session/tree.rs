@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::entry::{Body, Node};
-use super::line::{self, Outline};
+use super::line::{self, Glance};
 use super::source::{Damage, KNOWN_DAMAGE, Source};
 use super::{Block, Entry, Kind, Message, Usage};
 
@@ -40,8 +40,8 @@ impl Tree {
     fn scan_line(&mut self, source: &Arc<Source>, offset: u64, bytes: &[u8], is_ended: bool) {
         let bytes = bytes.trim_ascii_end();
         // A line without an end may have been cut anywhere, which only parsing it can tell.
-        if let Some(outline) = Outline::glance(bytes).filter(|_| is_ended) {
-            return self.add_stored(source, offset, bytes.len(), outline);
+        if let Some(glance) = Glance::at(bytes).filter(|_| is_ended) {
+            return self.add_stored(source, offset, bytes.len(), glance);
         }
         if line::trim(bytes).is_empty() {
             return;
@@ -51,12 +51,12 @@ impl Tree {
             line::salvage(bytes)
         });
         for (range, json) in found.into_iter().filter(|(_, json)| json["type"] != "session") {
-            let Some(outline) = Outline::of(&json) else {
+            let Some(glance) = Glance::of(&json) else {
                 source.note(offset, Damage::Unreadable);
                 continue;
             };
-            self.note(outline.kind, &json);
-            self.add_stored(source, offset + range.start as u64, range.len(), outline);
+            self.note(glance.kind, &json);
+            self.add_stored(source, offset + range.start as u64, range.len(), glance);
             if json["customType"] == KNOWN_DAMAGE {
                 let offsets = json["data"].as_array().into_iter().flatten().filter_map(Value::as_u64);
                 offsets.for_each(|offset| source.note(offset, Damage::Known));
@@ -64,16 +64,16 @@ impl Tree {
         }
     }
 
-    fn add_stored(&mut self, source: &Arc<Source>, offset: u64, length: usize, outline: Outline) {
+    fn add_stored(&mut self, source: &Arc<Source>, offset: u64, length: usize, glance: Glance) {
         let last = self.entries.last();
-        let named = outline.parent.map(|id| last.filter(|last| last.id() == id).or_else(|| self.find(id)));
+        let named = glance.parent.map(|id| last.filter(|last| last.id() == id).or_else(|| self.find(id)));
         let relinked = named == Some(None);
         if relinked {
             source.note(offset, Damage::Unlinked);
         }
         let parent = link(named.and_then(|found| found.or(last)));
         let body = Body::Stored { source: source.clone(), offset, length, parsed: Default::default() };
-        self.push(outline, parent, relinked, Arc::new(body));
+        self.push(glance, parent, relinked, Arc::new(body));
     }
 
     /// Adds a new entry, whose body is made from its id and its parent's.
@@ -95,41 +95,41 @@ impl Tree {
     }
 
     fn add_body(&mut self, id: &str, parent: Option<&Entry>, relinked: bool, body: Arc<Body>, kind: Kind) -> Entry {
-        let mut outline = Outline { id, parent: None, kind, usage: None, only_calls: false };
+        let mut glance = Glance { id, parent: None, kind, usage: None, only_calls: false };
         let (bytes, json);
         match &*body {
             Body::Message { message, .. } => {
                 let blocks = message.blocks();
-                outline.kind = Kind::of_message(message);
-                outline.only_calls = blocks.iter().any(|block| block.as_tool_call().is_some())
+                glance.kind = Kind::of_message(message);
+                glance.only_calls = blocks.iter().any(|block| block.as_tool_call().is_some())
                     && !blocks.iter().any(|block| matches!(block, Block::Text(_)));
-                outline.usage = match &**message {
+                glance.usage = match &**message {
                     Message::Assistant(reply) => Some(reply.usage.clone()),
                     Message::ToolResult(result) => result.usage.clone(),
                     _ => None,
                 };
             }
             Body::Record(record) => {
-                outline = Outline::of(record).unwrap_or(outline);
-                self.note(outline.kind, record);
+                glance = Glance::of(record).unwrap_or(glance);
+                self.note(glance.kind, record);
             }
             Body::Stored { source, offset, length, .. } => {
                 bytes = source.read(*offset, *length).unwrap_or_default();
-                if let Some(glanced) = Outline::glance(&bytes) {
-                    outline = glanced;
+                if let Some(glanced) = Glance::at(&bytes) {
+                    glance = glanced;
                 } else {
                     json = line::parse(&bytes).unwrap_or_default();
-                    outline = Outline::of(&json).unwrap_or(outline);
-                    self.note(outline.kind, &json);
+                    glance = Glance::of(&json).unwrap_or(glance);
+                    self.note(glance.kind, &json);
                 }
             }
         }
-        self.push(outline, link(parent), relinked, body.clone());
+        self.push(glance, link(parent), relinked, body.clone());
         self.entries[self.entries.len() - 1].clone()
     }
 
-    fn push(&mut self, outline: Outline, parent: Option<(usize, Arc<str>)>, relinked: bool, body: Arc<Body>) {
-        let Outline { id, kind, usage, only_calls, .. } = outline;
+    fn push(&mut self, glance: Glance, parent: Option<(usize, Arc<str>)>, relinked: bool, body: Arc<Body>) {
+        let Glance { id, kind, usage, only_calls, .. } = glance;
         if let Some(usage) = &usage {
             self.totals += usage;
         }

@@ -1,0 +1,57 @@
+//! What a list of sessions shows of each. It is read in one pass, and its size does not grow with the file's.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::line::{self, Glance};
+use super::source::Source;
+use super::{Header, Kind, Listed, Message, one_line};
+
+/// Bytes that are kept of one prompt, and of all.
+const PROMPT_LIMIT: usize = 300;
+const PROMPTS_LIMIT: usize = 4000;
+
+#[derive(Clone, Debug)]
+pub struct Overview {
+    pub path: PathBuf,
+    pub modified: SystemTime,
+    pub header: Header,
+    pub name: Option<String>,
+    /// The starts of the first prompts, a line each.
+    pub prompts: String,
+    /// Prompts, replies and results.
+    pub messages: usize,
+}
+
+impl Overview {
+    /// None unless the file is a session whose header is `wanted`.
+    pub fn read(Listed { path, modified }: Listed, wanted: &dyn Fn(&Header) -> bool) -> Option<Self> {
+        let file = File::open(&path).ok()?;
+        let header = Header::read(&file).filter(wanted)?;
+        let source = Source::new(file, path.clone());
+        let mut overview = Self { path, modified, header, name: None, prompts: String::new(), messages: 0 };
+        source.lines(&mut |_, bytes, _| overview.add(bytes)).ok()?;
+        Some(overview)
+    }
+
+    fn add(&mut self, bytes: &[u8]) {
+        let json = || line::parse(bytes).unwrap_or_default();
+        let kind = Glance::at(bytes.trim_ascii_end()).map_or_else(|| Kind::of_json(&json()), |glance| glance.kind);
+        self.messages += usize::from(matches!(kind, Kind::User | Kind::Assistant | Kind::ToolResult));
+        if kind == Kind::Name {
+            self.name = json()["name"].as_str().map(one_line).filter(|name| !name.is_empty());
+        } else if kind == Kind::User && self.prompts.len() < PROMPTS_LIMIT {
+            let message = Message::from(json()["message"].clone());
+            let text = message.text();
+            let text = text.trim_start();
+            self.prompts += &one_line(&text[..text.floor_char_boundary(PROMPT_LIMIT)]);
+            self.prompts.push('\n');
+        }
+    }
+
+    /// The name, or else the first prompt.
+    pub fn title(&self) -> &str {
+        self.name.as_deref().or_else(|| self.prompts.lines().find(|line| !line.is_empty())).unwrap_or("(no prompt)")
+    }
+}
