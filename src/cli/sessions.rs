@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::output;
 use crate::config::Config;
 use crate::config::paths::{abbreviate, resolve};
+use crate::export;
+use crate::render::Theme;
 use crate::session::{Header, Session, Store};
 
 const DIR_VARIABLE: &str = "PI_CODING_AGENT_SESSION_DIR";
@@ -124,6 +127,23 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
     Ok(session)
 }
 
+/// Exports the session in the file `input`, or with that id, as `--export` does.
+pub fn export(config: &Config, input: &str, output: Option<&str>) -> Result<PathBuf> {
+    let (cwd, store) = (config.cwd(), SessionFlags::default().store(config));
+    let file = Some(resolve(&cwd, input)).filter(|path| path.exists());
+    let mut session =
+        Session::read(file.map_or_else(|| find(&store, &cwd, input), |path| Ok(Found::Here(path)))?.path())?;
+    let path = export_session(&session, config, output)?;
+    session.take_warnings().iter().for_each(|warning| output::warn(warning));
+    Ok(path)
+}
+
+/// Exports in the configured theme, and gives the path of the file.
+pub fn export_session(session: &Session, config: &Config, output: Option<&str>) -> Result<PathBuf> {
+    let path = export::destination(session, config, output.map(Path::new));
+    export::save(session, &Theme::default(), &path).map(|()| path)
+}
+
 enum Found {
     Here(PathBuf),
     /// By its id, among the sessions of this other directory.
@@ -161,7 +181,7 @@ fn find(store: &Store, cwd: &Path, wanted: &str) -> Result<Found> {
 
 /// The first letter of the answer, in lower case.
 fn ask(question: &str) -> Result<Option<char>> {
-    write!(io::stderr(), "{}", question.replace(char::is_control, "\u{fffd}"))?;
+    write!(io::stderr(), "{}", output::inert(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(answer.trim().to_lowercase().chars().next())

@@ -50,6 +50,7 @@ impl Session {
     pub fn snapshot(&self) -> Self {
         let mut copy = Self::with_header(&Store::default(), self.header.clone());
         (copy.tree, copy.branch) = (self.tree.clone(), self.branch.clone());
+        copy.origin = self.origin().map(Path::to_owned);
         copy
     }
 
@@ -68,9 +69,11 @@ impl Session {
     }
 
     pub(super) fn header_of_fork(&self, cwd: &Path) -> Header {
-        let saved = self.path().filter(|_| self.is_saved());
-        let parent = saved.or(self.source.as_ref().map(|source| &*source.path));
-        Header { parent_session: parent.map(Path::to_owned), extra: self.header.extra.clone(), ..Header::new(cwd) }
+        Header {
+            parent_session: self.origin().map(Path::to_owned),
+            extra: self.header.extra.clone(),
+            ..Header::new(cwd)
+        }
     }
 
     /// Writes the whole session in the format of its file.

@@ -27,7 +27,7 @@ mod tree;
 mod usage;
 
 use std::cell::{OnceCell, RefCell};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -70,6 +70,8 @@ pub struct Session {
     branch: Vec<Entry>,
     /// The file that was opened, if any.
     source: Option<Arc<Source>>,
+    /// The file that the entries came from.
+    origin: Option<PathBuf>,
     /// None if the session is not to be saved.
     journal: Option<Journal>,
     warnings: Vec<String>,
@@ -97,6 +99,7 @@ impl Session {
             tree: Tree::default(),
             branch: Vec::new(),
             source: None,
+            origin: None,
             warnings: Vec::new(),
             gauge: OnceCell::new(),
             in_use: RefCell::default(),
@@ -128,6 +131,11 @@ impl Session {
     /// Where the session is saved, or will be.
     pub fn path(&self) -> Option<&Path> {
         self.journal.as_ref().map(Journal::path)
+    }
+
+    /// The file that holds it now, or else the one that it was read from.
+    pub fn origin(&self) -> Option<&Path> {
+        self.path().filter(|_| self.is_saved()).or(self.origin.as_deref())
     }
 
     /// Whether the file exists yet.

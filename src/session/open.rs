@@ -62,7 +62,7 @@ impl Session {
 
         let mut session = Self::with_header(&Store::default(), header.unwrap_or_else(|| Header::new(Path::new(""))));
         session.tree = tree;
-        session.source = Some(source);
+        (session.source, session.origin) = (Some(source), Some(path.into()));
         session.branch = session.path_to(session.entries().last());
         Ok(session)
     }
