@@ -23,6 +23,10 @@ pub(super) struct Cell {
 impl Cell {
     pub const BLANK: Cell = Cell { pen: Pen(0), glyph: Glyph::SPACE, link: 0, width: 1 };
 
+    pub fn is_space(self) -> bool {
+        self.glyph == Glyph::SPACE
+    }
+
     /// A space that keeps only this cell's background, as erasing leaves it.
     pub fn erased(self) -> Cell {
         Cell { pen: self.pen.background(), ..Cell::BLANK }
@@ -114,6 +118,23 @@ impl Row {
     /// The number of cells up to the last that is not blank.
     pub fn used(&self) -> usize {
         self.cells.iter().rposition(|cell| *cell != Cell::BLANK).map_or(0, |last| last + 1)
+    }
+
+    /// The number of cells that are not spaces: roughly the bytes that drawing the row takes.
+    pub fn ink(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_space()).count()
+    }
+
+    /// The row as plain text, without its trailing blanks.
+    pub fn text(&self, pool: &Pool) -> String {
+        let mut text = String::new();
+        for cell in self.cells.iter().filter(|cell| cell.width > 0) {
+            match cell.glyph.char() {
+                Ok(c) => text.push(c),
+                Err(index) => text.push_str(pool.get(index)),
+            }
+        }
+        text.trim_end().to_owned()
     }
 
     /// Overwrites from `x` on. A wide cell that loses one half loses the other too.

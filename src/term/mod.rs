@@ -1,33 +1,39 @@
-//! The terminal.
-#![allow(dead_code)]
+//! The terminal, in immediate mode: a program draws each frame from nothing, and only what changed is sent.
+//!
+//! Three pure parts do the work. The [`Decoder`] turns bytes into input, the [`Screen`] turns frames into bytes, and
+//! the [`Pacer`] says how many the link can take. A [`Terminal`] wires them to a tty.
 
 mod canvas;
+mod capabilities;
+mod decoder;
 mod grid;
 mod input;
 mod line;
+mod modes;
+mod pacer;
 mod palette;
+mod report;
+mod screen;
 mod style;
+mod terminal;
 pub mod text;
+mod tty;
 
 pub use canvas::{Canvas, Point};
+pub use capabilities::{Capabilities, Environment, PictureProtocol, Preferences};
+pub use decoder::{ColorSlot, Decoded, Decoder, MAX_PASTE_BYTES, Reply};
 pub use input::{Input, Key, KeyCode, Mods, Mouse, MouseAction};
 pub use line::{Join, Line, Span, Strip};
+pub use pacer::{Budget, Pacer, Probe};
 pub use palette::{ColorDepth, Palette};
+pub use report::{Report, State};
+pub use screen::{Mode, Screen, Size};
 pub use style::{Attrs, Color, Rgb, Style};
+pub use terminal::{Event, Terminal};
 
 /// Draws off screen and returns the rows as plain text, with the caret: a widget's view for its tests.
 pub fn sketch(cols: usize, rows: usize, draw: impl FnOnce(&mut Canvas)) -> (Vec<String>, Option<Point>) {
     let (mut rows, mut pool, mut caret) = (vec![grid::Row::default(); rows], grid::Pool::default(), None);
     draw(&mut Canvas::new(&mut rows, cols, &mut pool, &mut caret));
-    let text_of = |row: &grid::Row| {
-        let mut text = String::new();
-        for cell in row.cells.iter().filter(|cell| cell.width > 0) {
-            match cell.glyph.char() {
-                Ok(c) => text.push(c),
-                Err(index) => text.push_str(pool.get(index)),
-            }
-        }
-        text.trim_end().to_owned()
-    };
-    (rows.iter().map(text_of).collect(), caret)
+    (rows.iter().map(|row| row.text(&pool)).collect(), caret)
 }

@@ -1,6 +1,6 @@
 //! The colours that a terminal reports, and the nearest ones for a terminal that has few.
 
-use super::{Color, Rgb};
+use super::{Color, Rgb, Style};
 
 /// What the terminal has said about its colours so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,6 +71,10 @@ impl Rgb {
 }
 
 impl ColorDepth {
+    pub(super) fn fit_style(self, style: Style) -> Style {
+        Style { fg: self.fit(style.fg), bg: self.fit(style.bg), ..style }
+    }
+
     /// The closest colour that a terminal of this depth can show.
     pub fn fit(self, color: Color) -> Color {
         match (self, color) {

@@ -1,0 +1,225 @@
+//! What a terminal can do: a safe guess from its environment, made better by each reply to a query.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::decoder::{ColorSlot, Reply};
+use super::{ColorDepth, Palette};
+
+/// The variables that describe a terminal. They belong to it, not to the process, which may outlive it.
+#[derive(Clone, Debug, Default)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl Environment {
+    pub fn of_process() -> Environment {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Environment(std::env::vars_os().filter_map(text).collect())
+    }
+
+    /// An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn term(&self) -> &str {
+        self.get("TERM").unwrap_or_default()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        ["SSH_TTY", "SSH_CONNECTION", "SSH_CLIENT", "MOSH_CONNECTION"].iter().any(|name| self.get(name).is_some())
+    }
+
+    /// `1` or `0`. Anything else leaves the choice to pith.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        self.get(name).filter(|value| matches!(*value, "0" | "1")).map(|value| value == "1")
+    }
+
+    pub fn multiplexer(&self) -> Option<&'static str> {
+        if self.get("TMUX").is_some() || self.term().starts_with("tmux") {
+            Some("tmux")
+        } else {
+            (self.get("STY").is_some() || self.term().starts_with("screen")).then_some("screen")
+        }
+    }
+
+    /// How long a lone Esc waits for the rest of a sequence.
+    pub fn esc_wait(&self) -> Duration {
+        let chosen = self.get("PI_TUI_ESC_TIMEOUT").and_then(|millis| millis.parse::<u16>().ok());
+        Duration::from_millis(chosen.unwrap_or(if self.is_remote() { 100 } else { 10 }).into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PictureProtocol {
+    Kitty,
+    Iterm2,
+}
+
+/// The user's choices, which come before anything detected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Preferences {
+    pub true_color: Option<bool>,
+    pub links: Option<bool>,
+    pub pictures: Option<Option<PictureProtocol>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// A hardware terminal or a console: it is sent no query, no string and no mode of xterm's.
+    pub basic: bool,
+    pub colors: ColorDepth,
+    /// Without it, only ASCII is sent.
+    pub unicode: bool,
+    pub links: bool,
+    pub pictures: Option<PictureProtocol>,
+    /// A cell's width and height in pixels, guessed until the terminal says.
+    pub cell_pixels: (u32, u32),
+    /// Whether erased cells take the pen's background.
+    pub erases_in_color: bool,
+    /// Whether a narrower window wraps long rows again, rather than cutting them.
+    pub rewraps: bool,
+    pub kitty_keys: bool,
+    pub synchronized_output: bool,
+    /// Whether the terminal measures whole clusters, as pith does.
+    pub grapheme_widths: bool,
+    pub program_status: bool,
+    pub version: Option<String>,
+    pub palette: Palette,
+}
+
+impl Default for Capabilities {
+    /// Those of a modern terminal that has not answered yet.
+    fn default() -> Capabilities {
+        Capabilities {
+            basic: false,
+            colors: ColorDepth::True,
+            unicode: true,
+            links: true,
+            pictures: None,
+            cell_pixels: (9, 18),
+            erases_in_color: true,
+            rewraps: true,
+            kitty_keys: false,
+            synchronized_output: false,
+            grapheme_widths: false,
+            program_status: false,
+            version: None,
+            palette: Palette::default(),
+        }
+    }
+}
+
+impl Capabilities {
+    pub fn guess(env: &Environment, preferences: Preferences) -> Capabilities {
+        let is = |families: &[&str]| families.iter().any(|family| env.term().starts_with(family));
+        let is_hardware = is(&["vt1", "vt2", "vt3", "vt4", "vt5", "ansi", "dumb"]);
+        let basic = is_hardware || is(&["linux", "cons"]);
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].iter().find_map(|name| env.get(name));
+        let background = env.get("COLORFGBG").and_then(|pair| pair.rsplit(';').next()?.parse::<u8>().ok());
+        let mut guess = Capabilities {
+            basic,
+            // Containers and SSH logins often have no locale at all, behind a terminal that speaks UTF-8.
+            unicode: !is_hardware && locale.is_none_or(|name| name.to_lowercase().replace('-', "").contains("utf8")),
+            erases_in_color: !basic && env.multiplexer() != Some("screen"),
+            rewraps: !basic && !is(&["st-", "putty"]),
+            program_status: env.switch("PI_PROGRAM_STATUS") == Some(true),
+            palette: Palette { dark: background.map(|index| index < 7 || index == 8), ..Palette::default() },
+            ..Capabilities::default()
+        };
+        guess.prefer(env, preferences);
+        guess
+    }
+
+    /// Settles the three things that a user may overrule.
+    pub(super) fn prefer(&mut self, env: &Environment, preferences: Preferences) {
+        let names = [env.get("TERM"), env.get("TERM_PROGRAM"), env.get("LC_TERMINAL"), self.version.as_deref()];
+        let names = names.into_iter().flatten().collect::<Vec<_>>().join(" ").to_lowercase();
+        let named = |wanted: &[&str]| wanted.iter().any(|name| names.contains(name));
+        let is_direct = env.multiplexer().is_none() && !self.basic;
+        let in_screen = env.get("STY").is_some() || env.multiplexer() == Some("screen");
+        let has_true_color = matches!(env.get("COLORTERM"), Some("truecolor" | "24bit"))
+            || named(&["-direct", "kitty", "ghostty", "alacritty", "wezterm", "foot", "iterm"]) && is_direct;
+        self.colors = match preferences.true_color.or(env.switch("PI_TRUE_COLOR")) {
+            _ if env.get("NO_COLOR").is_some() => ColorDepth::None,
+            Some(true) => ColorDepth::True,
+            _ if self.basic && !named(&["linux", "ansi", "cons"]) => ColorDepth::None,
+            _ if self.basic => ColorDepth::Ansi16,
+            // GNU screen reads the numbers of a 24-bit colour as other attributes.
+            None if has_true_color && !in_screen => ColorDepth::True,
+            _ if has_true_color || named(&["256", "xterm", "tmux", "screen"]) => ColorDepth::Ansi256,
+            _ => ColorDepth::Ansi16,
+        };
+        self.links = preferences
+            .links
+            .or(env.switch("PI_HYPERLINKS"))
+            .unwrap_or(!self.basic && !in_screen && !named(&["apple_terminal"]));
+        self.pictures = preferences.pictures.unwrap_or(match env.get("PI_IMAGE_PROTOCOL") {
+            Some("kitty") => Some(PictureProtocol::Kitty),
+            Some("iterm2") => Some(PictureProtocol::Iterm2),
+            Some("none") => None,
+            _ if is_direct && named(&["kitty", "ghostty"]) => Some(PictureProtocol::Kitty),
+            _ => (is_direct && named(&["iterm", "wezterm"])).then_some(PictureProtocol::Iterm2),
+        });
+    }
+
+    pub(super) fn learn(&mut self, reply: &Reply, env: &Environment) {
+        match *reply {
+            Reply::KittyKeys => self.kitty_keys = true,
+            Reply::Mode(2026, state) => self.synchronized_output = state.is_some(),
+            Reply::Mode(2027, state) => self.grapheme_widths = state.is_some(),
+            Reply::Color(ColorSlot::Foreground, rgb) => self.palette.foreground = Some(rgb),
+            Reply::Color(ColorSlot::Background, rgb) => self.palette.background = Some(rgb),
+            Reply::Color(ColorSlot::Ansi(index @ 0..16), rgb) => self.palette.ansi[usize::from(index)] = Some(rgb),
+            Reply::Scheme { dark } => self.palette.dark = Some(dark),
+            Reply::CellSize { width: width @ 1..=256, height: height @ 1..=256 } => self.cell_pixels = (width, height),
+            Reply::ProgramStatus => self.program_status = env.switch("PI_PROGRAM_STATUS") != Some(false),
+            Reply::Version(ref version) => {
+                self.rewraps &= !version.starts_with("XTerm");
+                self.version = Some(version.clone());
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guess(variables: &str) -> Capabilities {
+        let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+        Capabilities::guess(
+            &Environment(pairs.map(|(name, value)| (name.into(), value.into())).collect()),
+            Preferences::default(),
+        )
+    }
+
+    #[test]
+    fn colours_follow_the_environment() {
+        for (variables, colors) in [
+            ("TERM=xterm-256color COLORTERM=truecolor", ColorDepth::True),
+            ("TERM=xterm-kitty", ColorDepth::True),
+            ("TERM=xterm-256color", ColorDepth::Ansi256),
+            ("TERM=screen-256color", ColorDepth::Ansi256),
+            ("TERM=xterm-256color STY=1.pts COLORTERM=truecolor", ColorDepth::Ansi256),
+            ("TERM=screen PI_TRUE_COLOR=1", ColorDepth::True),
+            ("TERM=xterm-kitty PI_TRUE_COLOR=0", ColorDepth::Ansi256),
+            ("TERM=linux COLORTERM=truecolor", ColorDepth::Ansi16),
+            ("TERM=unheard-of", ColorDepth::Ansi16),
+            ("TERM=vt100", ColorDepth::None),
+            ("TERM=xterm-kitty NO_COLOR=1", ColorDepth::None),
+            ("TERM=xterm-kitty NO_COLOR=", ColorDepth::True),
+        ] {
+            assert_eq!(guess(variables).colors, colors, "{variables}");
+        }
+    }
+
+    #[test]
+    fn only_a_stated_locale_turns_unicode_off() {
+        assert!(guess("TERM=xterm").unicode);
+        assert!(guess("TERM=xterm LANG=de_DE.utf8").unicode);
+        assert!(!guess("TERM=xterm LANG=en_US.UTF-8 LC_ALL=C").unicode);
+    }
+}

@@ -1,0 +1,111 @@
+//! The spellings of keys: control characters, SS3, xterm's and rxvt's sequences, modifyOtherKeys and Kitty's.
+
+use super::sequence::Csi;
+use crate::term::KeyCode::*;
+use crate::term::{Key, KeyCode, Mods};
+
+/// Kitty numbers its function keys from here, in the private use area.
+const KITTY_KEYS: std::ops::RangeInclusive<u32> = 57344..=63743;
+const KITTY_KEYPAD: u32 = 57399;
+const KITTY_RELEASE: u32 = 3;
+
+pub fn of_ascii(byte: u8) -> Key {
+    match byte {
+        b'\r' => Key::plain(Enter),
+        b'\t' => Key::plain(Tab),
+        0x08 | 0x7f => Key::plain(Backspace),
+        0x1b => Key::plain(Escape),
+        0x00 => Key::ctrl(' '),
+        0x1f => Key::ctrl('-'),
+        0x01..0x1f => Key::ctrl(char::from(byte | 0x40).to_ascii_lowercase()),
+        _ => Key::plain(Char(byte.into())),
+    }
+}
+
+pub fn with_alt(key: Key) -> Key {
+    Key::new(key.code, key.mods | Mods::ALT)
+}
+
+pub fn of_letter(letter: u8, mods: Mods) -> Option<Key> {
+    let code = match letter {
+        b'A' => Up,
+        b'B' => Down,
+        b'C' => Right,
+        b'D' => Left,
+        b'E' => Clear,
+        b'F' => End,
+        b'H' => Home,
+        b'P'..=b'S' => F(letter - b'P' + 1),
+        _ => return None,
+    };
+    Some(Key::new(code, mods))
+}
+
+pub fn of_ss3(last: u8) -> Option<Key> {
+    match last {
+        b'M' => Some(Key::plain(Enter)),
+        b'a'..=b'd' => of_letter(last.to_ascii_uppercase(), Mods::CTRL),
+        // The keypad in application mode.
+        b'j'..=b'y' => Some(Key::plain(Char((last - 0x40).into()))),
+        _ => of_letter(last, Mods::empty()),
+    }
+}
+
+pub fn of_csi(csi: &Csi) -> Option<Key> {
+    if csi.marker.is_some() || csi.number(1, 1) == Some(KITTY_RELEASE) {
+        return None;
+    }
+    // Caps Lock and Num Lock are among the bits that are cut off.
+    let mods = Mods::from_bits_truncate(csi.number(1, 0).unwrap_or(1).saturating_sub(1) as u8);
+    match (csi.last, csi.number(0, 0)) {
+        (b'u', Some(code)) => of_kitty(code, csi.number(0, 1), csi.number(0, 2), mods),
+        (b'~', Some(27)) => Some(Key::new(of_code(csi.number(2, 0)?)?, mods)),
+        (b'~', Some(number)) => Some(Key::new(of_number(number)?, mods)),
+        (b'$', Some(number)) => Some(Key::new(of_number(number)?, Mods::SHIFT)),
+        (b'^', Some(number)) => Some(Key::new(of_number(number)?, Mods::CTRL)),
+        (b'a'..=b'd', None) => of_letter(csi.last.to_ascii_uppercase(), Mods::SHIFT),
+        (b'Z', _) => Some(Key::new(Tab, mods | Mods::SHIFT)),
+        (letter, None | Some(1)) => of_letter(letter, mods),
+        _ => None,
+    }
+}
+
+fn of_kitty(code: u32, shifted: Option<u32>, base_layout: Option<u32>, mods: Mods) -> Option<Key> {
+    let is_chord = !(mods - Mods::SHIFT).is_empty();
+    let code = match (shifted, base_layout) {
+        // Ctrl+С on a Russian layout is Ctrl+C, but on a Latin layout a key is what its cap says.
+        (_, Some(base)) if is_chord && code > 0x7f && !KITTY_KEYS.contains(&code) => base,
+        (Some(shifted), _) if mods.contains(Mods::SHIFT) => shifted,
+        _ => code,
+    };
+    Some(Key::new(of_code(code)?, mods))
+}
+
+fn of_code(code: u32) -> Option<KeyCode> {
+    const KEYPAD_TEXT: &[u8] = b"0123456789./*-+\r=,";
+    const KEYPAD_MOTION: [KeyCode; 11] = [Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete, Clear];
+    match code {
+        8 | 9 | 13 | 27 | 127 => Some(of_ascii(code as u8).code),
+        KITTY_KEYPAD..57417 => Some(of_ascii(KEYPAD_TEXT[(code - KITTY_KEYPAD) as usize]).code),
+        57417..57428 => Some(KEYPAD_MOTION[code as usize - 57417]),
+        57376..KITTY_KEYPAD => Some(F((code - 57376) as u8 + 13)),
+        _ if KITTY_KEYS.contains(&code) => None,
+        _ => char::from_u32(code).filter(|c| !c.is_control()).map(Char),
+    }
+}
+
+fn of_number(number: u32) -> Option<KeyCode> {
+    Some(match number {
+        1 | 7 => Home,
+        2 => Insert,
+        3 => Delete,
+        4 | 8 => End,
+        5 => PageUp,
+        6 => PageDown,
+        11..=15 => F(number as u8 - 10),
+        17..=21 => F(number as u8 - 11),
+        23 | 24 => F(number as u8 - 12),
+        57427 => Clear,
+        _ => return None,
+    })
+}

@@ -1,0 +1,106 @@
+//! Bytes from the terminal, turned into input and replies. It does no I/O: bytes and time go in, values come out.
+//!
+//! An unfinished sequence is kept, so any split of the same bytes yields the same values. Only silence tells a lone
+//! Esc from the start of a sequence, so the decoder says how long to wait, and is told when that time has passed.
+
+mod burst;
+mod keys;
+mod paste;
+mod reply;
+mod sequence;
+#[cfg(test)]
+mod tests;
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+pub use burst::PasteGuess;
+pub use paste::MAX_PASTE_BYTES;
+pub use reply::{ColorSlot, Reply};
+
+use super::{Input, Key, KeyCode};
+use paste::Paste;
+use sequence::{Parsed, Token};
+
+const ESC: u8 = 0x1b;
+/// How long a sequence or a paste that has clearly begun may stall.
+const STALL: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decoded {
+    Input(Input),
+    Reply(Reply),
+    /// A paste of more than [`MAX_PASTE_BYTES`], which was dropped.
+    PasteTooLarge,
+}
+
+pub struct Decoder {
+    esc_wait: Duration,
+    unfinished: Vec<u8>,
+    paste: Option<Paste>,
+    deadline: Option<Instant>,
+}
+
+impl Decoder {
+    pub fn new(esc_wait: Duration) -> Decoder {
+        Decoder { esc_wait, unfinished: Vec::new(), paste: None, deadline: None }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], now: Instant, out: &mut Vec<Decoded>) {
+        let mut buffer = mem::take(&mut self.unfinished);
+        buffer.extend_from_slice(bytes);
+        let mut used = 0;
+        while let Some(length) = self.step(&buffer[used..], out) {
+            used += length;
+        }
+        buffer.drain(..used);
+        self.deadline = match (&self.paste, &buffer[..]) {
+            (None, []) => None,
+            (None, [ESC] | [ESC, ESC | b'O']) => Some(now + self.esc_wait),
+            _ => Some(now + STALL),
+        };
+        self.unfinished = buffer;
+    }
+
+    /// When [`Self::expire`] has something to settle.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Past the deadline, takes what is unfinished for the keys that it could be, and drops the rest.
+    pub fn expire(&mut self, now: Instant, out: &mut Vec<Decoded>) {
+        if self.deadline.take_if(|deadline| *deadline <= now).is_none() {
+            return;
+        }
+        let unfinished = mem::take(&mut self.unfinished);
+        if let Some(mut paste) = self.paste.take() {
+            paste.push(&unfinished);
+            return out.push(paste.finish());
+        }
+        let escape = Key::plain(KeyCode::Escape);
+        let keys = match unfinished[..] {
+            [ESC] | [ESC, ESC, _, ..] => [Some(escape), None],
+            [ESC, ESC] => [Some(escape); 2],
+            [ESC, byte] if byte.is_ascii() => [Some(keys::with_alt(keys::of_ascii(byte))), None],
+            _ => [None; 2],
+        };
+        out.extend(keys.into_iter().flatten().map(|key| Decoded::Input(Input::Key(key))));
+    }
+
+    /// Decodes the start of `bytes`, and returns how many it took. `None` asks for more.
+    fn step(&mut self, bytes: &[u8], out: &mut Vec<Decoded>) -> Option<usize> {
+        if let Some(paste) = &mut self.paste {
+            let (length, ended) = paste.take(bytes);
+            out.extend(self.paste.take_if(|_| ended).map(Paste::finish));
+            return (length > 0).then_some(length);
+        }
+        let Parsed { length, token } = sequence::parse(bytes)?;
+        match token {
+            Token::Input(input) => out.push(Decoded::Input(input)),
+            Token::Reply(reply) => out.push(Decoded::Reply(reply)),
+            Token::PasteStart => self.paste = Some(Paste::default()),
+            Token::Noise => {}
+        }
+        Some(length)
+    }
+}

@@ -1,0 +1,301 @@
+//! How many bytes the link to the terminal can take now. It does no I/O.
+//!
+//! sshd accepts output at once and queues it, so a write says nothing about the link. The terminal's answers do: a
+//! probe follows every few hundred bytes, and its answer proves that all before it has arrived. From those the pacer
+//! learns the round trip and the rate, and keeps the queue so short that an echo never waits long behind it.
+//!
+//! Probes alternate between two queries, so that a lost answer is noticed at the next one.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// How much output may wait in front of the link.
+const QUEUE: Duration = Duration::from_millis(50);
+/// How much the row of the caret may add to that, after a key.
+const ECHO_QUEUE: Duration = Duration::from_millis(150);
+/// An answer this much later than predicted means that the link is slower than believed.
+const LATE: Duration = Duration::from_millis(20);
+/// Added to each measured time, since a time near zero would prove any rate.
+const CLOCK_NOISE: Duration = Duration::from_millis(2);
+/// When to stop waiting for the first answer, and for any later one.
+const FIRST_PATIENCE: Duration = Duration::from_millis(1500);
+const PATIENCE: Duration = Duration::from_secs(10);
+/// After this many late answers the link is left to drain, so that the round trip can be measured alone.
+const DOUBTS_TO_DRAIN: usize = 4;
+const PROBE_EVERY_BYTES: u64 = 256;
+/// Bytes a second before any answer, and for good where none comes.
+const ASSUMED_RATE: f64 = 64_000.0;
+const RATES: std::ops::RangeInclusive<f64> = 500.0..=1e9;
+const SMALLEST_BUDGET: usize = 48;
+/// The unanswered bytes allowed while the round trip is unknown.
+const FIRST_WINDOW: u64 = 4096;
+const REMEMBERED_WRITES: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    Ready,
+    DeviceAttributes,
+}
+
+impl Probe {
+    pub fn query(self) -> &'static [u8] {
+        match self {
+            Probe::Ready => b"\x1b[5n",
+            Probe::DeviceAttributes => b"\x1b[c",
+        }
+    }
+}
+
+/// The bytes that a frame may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub bytes: usize,
+    /// The limit while the row of the caret is drawn.
+    pub echo_bytes: usize,
+}
+
+impl Budget {
+    pub const UNLIMITED: Budget = Budget { bytes: usize::MAX / 2, echo_bytes: usize::MAX / 2 };
+}
+
+/// A place in the output, and when it was written.
+#[derive(Clone, Copy)]
+struct Mark {
+    offset: u64,
+    at: Instant,
+}
+
+struct Unanswered {
+    probe: Probe,
+    mark: Mark,
+    /// When the link should have carried it.
+    due: Instant,
+    /// It went alone into an empty link, so it measures the round trip itself.
+    is_bare: bool,
+}
+
+pub struct Pacer {
+    rate: f64,
+    round_trip: Option<Duration>,
+    /// Late answers since the round trip was last measured. It may have grown.
+    doubts: usize,
+    /// Whether the terminal has let a probe go unanswered, and not spoken since.
+    is_silent: bool,
+    /// When the link should have carried all that was written.
+    drained_at: Instant,
+    sent: u64,
+    probed: u64,
+    arrived: u64,
+    writes: VecDeque<Mark>,
+    unanswered: VecDeque<Unanswered>,
+    last_probe: Probe,
+}
+
+impl Pacer {
+    pub fn new(now: Instant) -> Pacer {
+        Pacer {
+            rate: ASSUMED_RATE,
+            round_trip: None,
+            doubts: 1,
+            is_silent: false,
+            drained_at: now,
+            sent: 0,
+            probed: 0,
+            arrived: 0,
+            writes: VecDeque::with_capacity(REMEMBERED_WRITES),
+            unanswered: VecDeque::new(),
+            last_probe: Probe::Ready,
+        }
+    }
+
+    /// Bytes a second. On a link that has never been full, the least that it has proved.
+    pub fn rate(&self) -> f64 {
+        self.rate
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip
+    }
+
+    /// When a frame that no key waits for may go, unless an answer brings that forward.
+    pub fn ready_at(&self) -> Instant {
+        match self.gives_up_at() {
+            Some(at) if self.window() == 0 || self.doubts >= DOUBTS_TO_DRAIN => at,
+            None if self.doubts >= DOUBTS_TO_DRAIN => self.drained_at,
+            _ => self.drained_at.checked_sub(QUEUE / 2).unwrap_or(self.drained_at),
+        }
+    }
+
+    pub fn budget(&mut self, now: Instant) -> Budget {
+        if self.gives_up_at().is_some_and(|at| at <= now) {
+            self.is_silent = self.round_trip.is_none();
+            self.arrived = self.sent;
+            self.unanswered.clear();
+        }
+        let room = |queue: Duration| self.bytes_in((now + queue).saturating_duration_since(self.drained_at.max(now)));
+        let bytes = if self.ready_at() <= now { room(QUEUE).min(self.window()).max(SMALLEST_BUDGET) } else { 0 };
+        Budget { bytes, echo_bytes: room(ECHO_QUEUE).min(self.window()).max(SMALLEST_BUDGET) }
+    }
+
+    /// Notes a write of `length` bytes, which may be none. Returns the probe that is to follow them, if one is.
+    pub fn send(&mut self, length: usize, now: Instant) -> Option<Probe> {
+        let is_bare = length == 0 && self.doubts > 0 && self.unanswered.is_empty() && self.drained_at <= now;
+        let is_due = !self.is_silent && (is_bare || self.sent + length as u64 - self.probed >= PROBE_EVERY_BYTES);
+        let probe = if self.last_probe == Probe::Ready { Probe::DeviceAttributes } else { Probe::Ready };
+        if is_due {
+            self.send_probed(length + probe.query().len(), probe, now);
+            self.unanswered.back_mut()?.is_bare = is_bare;
+        } else if length > 0 {
+            self.note_write(length, now);
+        }
+        is_due.then_some(probe)
+    }
+
+    /// Notes a write that ends in a probe of the caller's choice.
+    pub fn send_probed(&mut self, length: usize, probe: Probe, now: Instant) {
+        self.note_write(length, now);
+        (self.probed, self.last_probe) = (self.sent, probe);
+        let mark = Mark { offset: self.sent, at: now };
+        self.unanswered.push_back(Unanswered { probe, mark, due: self.drained_at, is_bare: false });
+    }
+
+    pub fn answered(&mut self, probe: Probe, now: Instant) {
+        self.is_silent = false;
+        let Some(index) = self.unanswered.iter().position(|sent| sent.probe == probe) else { return };
+        let Some(Unanswered { mark, due, is_bare, .. }) = self.unanswered.drain(..=index).next_back() else { return };
+        if self.round_trip.is_none() {
+            // From here on the rate has to be proved, which on a fast link takes the next few answers.
+            self.rate = *RATES.start();
+        }
+        let took = now - mark.at;
+        let round_trip = self.round_trip.filter(|_| !is_bare).map_or(took, |known| known.min(took));
+        let carried_at = mark.at + (took - round_trip);
+        (self.round_trip, self.arrived) = (Some(round_trip), mark.offset);
+
+        // Each earlier write proves a rate: all from it to the probe was carried between then and `carried_at`.
+        let proved = self
+            .writes
+            .iter()
+            .take_while(|write| write.offset < mark.offset)
+            .map(|write| (mark.offset - write.offset) as f64 / (carried_at - write.at + CLOCK_NOISE).as_secs_f64());
+        let proved = proved.fold(0.0, f64::max).clamp(*RATES.start(), *RATES.end());
+        let is_late = carried_at > due + LATE;
+        self.rate = if is_late { proved } else { proved.max(self.rate) };
+        self.doubts = if is_bare { 0 } else { self.doubts + usize::from(is_late) };
+        self.predict_from(Mark { offset: mark.offset, at: carried_at });
+    }
+
+    /// Until when answers are worth waiting for, if any are due. They must not reach whoever reads the terminal next.
+    pub fn answers_due_by(&self) -> Option<Instant> {
+        let last = self.unanswered.back().filter(|_| !self.is_silent)?;
+        let patience = self.round_trip.map(|round_trip| last.due + round_trip * 2 + FIRST_PATIENCE);
+        patience.or(self.gives_up_at())
+    }
+
+    fn note_write(&mut self, length: usize, now: Instant) {
+        if self.writes.len() == REMEMBERED_WRITES {
+            self.writes.pop_front();
+        }
+        self.writes.push_back(Mark { offset: self.sent, at: now });
+        self.sent += length as u64;
+        self.drained_at = self.drained_at.max(now) + Duration::from_secs_f64(length as f64 / self.rate);
+    }
+
+    /// Plays the later writes through the link again, at the rate now known.
+    fn predict_from(&mut self, mut carried: Mark) {
+        let later = self.writes.iter().copied().filter(|write| write.offset > self.arrived);
+        let mut unanswered = self.unanswered.iter_mut().peekable();
+        for next in later.chain([Mark { offset: self.sent, at: carried.at }]) {
+            carried.at += Duration::from_secs_f64((next.offset - carried.offset) as f64 / self.rate);
+            while let Some(probe) = unanswered.next_if(|probe| probe.mark.offset <= next.offset) {
+                probe.due = carried.at;
+            }
+            carried = Mark { offset: next.offset, at: carried.at.max(next.at) };
+        }
+        self.drained_at = carried.at;
+    }
+
+    /// The bytes that may still go unanswered. This is what stops the output when the link stalls.
+    fn window(&self) -> usize {
+        let whole = match self.round_trip {
+            _ if self.is_silent => return usize::MAX,
+            Some(round_trip) => self.bytes_in(round_trip + QUEUE) as u64 + 2 * PROBE_EVERY_BYTES,
+            None => FIRST_WINDOW,
+        };
+        whole.saturating_sub(self.sent - self.arrived) as usize
+    }
+
+    fn gives_up_at(&self) -> Option<Instant> {
+        let oldest = self.unanswered.front()?;
+        Some(if self.round_trip.is_some() { oldest.due + PATIENCE } else { oldest.mark.at + FIRST_PATIENCE })
+    }
+
+    fn bytes_in(&self, time: Duration) -> usize {
+        (self.rate * time.as_secs_f64()) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a sender that always has more to say gets from a link, over the second half of 20 simulated seconds.
+    struct Outcome {
+        bytes_per_second: f64,
+        longest_queue: Duration,
+    }
+
+    /// `round_trip_ms` takes the millisecond; `answers` takes the number of the probe.
+    fn flood(rate: f64, round_trip_ms: impl Fn(u64) -> u64, answers: impl Fn(usize) -> bool) -> Outcome {
+        let start = Instant::now();
+        let (mut pacer, mut free_at, mut on_the_way, mut probes) = (Pacer::new(start), start, VecDeque::new(), 0);
+        let mut outcome = Outcome { bytes_per_second: 0.0, longest_queue: Duration::ZERO };
+        for millisecond in 0..20_000 {
+            let now = start + Duration::from_millis(millisecond);
+            while let Some((_, probe)) = on_the_way.pop_front_if(|(at, _)| *at <= now) {
+                pacer.answered(probe, now);
+            }
+            for length in [0, pacer.budget(now).bytes] {
+                let probe = pacer.send(length, now);
+                let length = (length + probe.map_or(0, |probe| probe.query().len())) as f64;
+                free_at = free_at.max(now) + Duration::from_secs_f64(length / rate);
+                probes += usize::from(probe.is_some());
+                let back_at = free_at + Duration::from_millis(round_trip_ms(millisecond));
+                on_the_way.extend(probe.filter(|_| answers(probes)).map(|probe| (back_at, probe)));
+                if millisecond >= 10_000 {
+                    outcome.bytes_per_second += length / 10.0;
+                    outcome.longest_queue = outcome.longest_queue.max(free_at - now);
+                }
+            }
+        }
+        outcome
+    }
+
+    #[test]
+    fn a_link_is_kept_full_with_a_short_queue() {
+        for rate in [1200.0, 4000.0, 32_000.0, 10e6] {
+            for round_trip in [1, 50, 150, 600] {
+                let outcome = flood(rate, |_| round_trip, |_| true);
+                assert!(outcome.bytes_per_second > rate * 0.8, "{rate} {round_trip}: {}", outcome.bytes_per_second);
+                assert!(outcome.longest_queue < QUEUE * 2, "{rate} {round_trip}: {:?}", outcome.longest_queue);
+            }
+        }
+    }
+
+    #[test]
+    fn a_lost_answer_or_a_longer_route_is_recovered_from() {
+        assert!(flood(32_000.0, |_| 150, |probe| probe != 20).bytes_per_second > 25_000.0);
+        assert!(flood(32_000.0, |at| if at < 2000 { 50 } else { 400 }, |_| true).bytes_per_second > 25_000.0);
+    }
+
+    #[test]
+    fn a_terminal_that_never_answers_is_paced_by_the_clock() {
+        let outcome = flood(10e6, |_| 0, |_| false);
+        assert!((outcome.bytes_per_second / ASSUMED_RATE - 1.0).abs() < 0.05);
+    }
+
+    #[test]
+    fn a_link_that_stalls_is_sent_little() {
+        assert!(flood(32_000.0, |_| 150, |probe| probe < 20).bytes_per_second < 1500.0);
+    }
+}

@@ -1,0 +1,74 @@
+//! What pith tells the terminal beside its frames: the title, progress, its status (OSC 7501) and the clipboard.
+
+use base64::prelude::*;
+
+use super::Capabilities;
+use super::modes::{Modes, PROGRAM_STATUS, PROGRESS};
+
+const MAX_TEXT_CHARS: usize = 200;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Idle,
+    Working,
+    /// Waiting for the user's permission.
+    Blocked,
+    Done,
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub title: String,
+    pub shows_progress: bool,
+    pub state: State,
+    /// Goes with the state, and may end up in a notification: never a prompt or a model's text.
+    pub message: Option<String>,
+}
+
+/// What the terminal has been told.
+#[derive(Default)]
+pub(super) struct Reported {
+    title: String,
+    status: Option<(State, Option<String>)>,
+}
+
+impl Reported {
+    pub fn update(&mut self, report: &Report, capabilities: &Capabilities, modes: &mut Modes, out: &mut Vec<u8>) {
+        if !capabilities.basic {
+            modes.set(PROGRESS, report.shows_progress, out);
+            if self.title != report.title {
+                self.title.clone_from(&report.title);
+                let title: String = printable(&self.title).filter(|c| capabilities.unicode || c.is_ascii()).collect();
+                out.extend_from_slice(format!("\x1b]0;{title}\x07").as_bytes());
+            }
+        }
+        let status = (report.state, report.message.clone());
+        if capabilities.program_status && self.status.as_ref() != Some(&status) {
+            modes.set(PROGRAM_STATUS, true, out);
+            out.extend_from_slice(status_sequence(report).as_bytes());
+            self.status = Some(status);
+        }
+    }
+}
+
+fn status_sequence(report: &Report) -> String {
+    let (state, kind) = match report.state {
+        State::Idle => ("idle", ""),
+        State::Working => ("working", ""),
+        State::Blocked => ("blocked", ":kind=permission"),
+        State::Done => ("done", ""),
+        State::Error => ("error", ""),
+    };
+    let encode = |text: &str| format!(":msg={}", BASE64_STANDARD.encode(printable(text).collect::<String>()));
+    format!("\x1b]7501;state={state}:app=pith{kind}{}\x1b\\", report.message.as_deref().map(encode).unwrap_or_default())
+}
+
+pub(super) fn copy_sequence(text: &str) -> String {
+    format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
+}
+
+fn printable(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| !c.is_control()).take(MAX_TEXT_CHARS)
+}

@@ -1,0 +1,229 @@
+//! Frames to bytes. It does no I/O.
+//!
+//! A frame is drawn from nothing into one grid. A second grid holds what the terminal has been sent, and only the
+//! difference goes out. When the budget runs out the two still differ, so the next frame goes on from there, towards
+//! whatever is newest by then.
+//!
+//! In fullscreen the grid is the screen. In regular mode it is the live region at the end of the scrollback.
+
+mod diff;
+mod encode;
+mod painter;
+mod picture;
+mod regular;
+mod scroll;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use super::grid::{Cell, Pen, Pool, Row};
+use super::{Budget, Canvas, Capabilities, Line, Point};
+use diff::RowDiff;
+use painter::Painter;
+use picture::Pictures;
+use scroll::Scroller;
+
+const BEGIN_SYNC: &[u8] = b"\x1b[?2026h";
+const END_SYNC: &[u8] = b"\x1b[?2026l";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Fullscreen,
+    /// Finished lines go to the terminal's scrollback, and only the rows below them are redrawn.
+    Regular,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub cols: usize,
+    pub rows: usize,
+}
+
+pub struct Screen {
+    mode: Mode,
+    size: Size,
+    shown: Vec<Row>,
+    wanted: Vec<Row>,
+    /// How many of the last rows hold the controls, in what is shown and what is wanted. They are sent first.
+    shown_dock: usize,
+    dock: usize,
+    caret: Option<Point>,
+    cursor_is_visible: bool,
+    /// Finished lines that have not been sent yet.
+    backlog: VecDeque<Line>,
+    /// The line of the backlog that is being sent.
+    finished: Row,
+    pool: Pool,
+    painter: Painter,
+    pictures: Pictures,
+    scroller: Scroller,
+}
+
+impl Screen {
+    /// Starts on a blank screen or, in regular mode, on a blank row with nothing below it. Autowrap must be off.
+    pub fn new(mode: Mode, size: Size, capabilities: Capabilities) -> Screen {
+        Screen {
+            mode,
+            size,
+            shown: vec![Row::default(); if mode == Mode::Fullscreen { size.rows } else { 1 }],
+            wanted: Vec::new(),
+            shown_dock: 0,
+            dock: 0,
+            caret: None,
+            cursor_is_visible: true,
+            backlog: VecDeque::new(),
+            finished: Row::default(),
+            pool: Pool::default(),
+            painter: Painter::new(capabilities, size.cols, mode == Mode::Fullscreen),
+            pictures: Pictures::default(),
+            scroller: Scroller::default(),
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.painter.capabilities
+    }
+
+    pub fn set_capabilities(&mut self, new: Capabilities) {
+        let look = |of: &Capabilities| (of.colors, of.links, of.pictures);
+        if look(&new) != look(self.capabilities()) {
+            self.wipe();
+        }
+        self.painter.capabilities = new;
+    }
+
+    /// The bytes made so far. The caller sends and removes them.
+    pub fn output(&mut self) -> &mut Vec<u8> {
+        &mut self.painter.out
+    }
+
+    /// Regular mode: adds a line to the scrollback, above the next frame.
+    pub fn append(&mut self, line: Line) {
+        self.backlog.push_back(line);
+    }
+
+    /// How many appended lines are still to be sent.
+    pub fn backlog(&self) -> usize {
+        self.backlog.len()
+    }
+
+    /// Starts a frame whose last `dock` rows are its controls. In fullscreen it has the height of the screen.
+    pub fn frame(&mut self, height: usize, dock: usize) -> Canvas<'_> {
+        if self.pool.is_crowded() {
+            self.wipe();
+            self.pool = Pool::default();
+        }
+        let height = if self.mode == Mode::Fullscreen { self.size.rows } else { height.clamp(1, self.size.rows) };
+        self.wanted.resize_with(height, Row::default);
+        self.wanted.iter_mut().for_each(Row::clear);
+        (self.dock, self.caret) = (dock.min(height), None);
+        Canvas::new(&mut self.wanted, self.size.cols, &mut self.pool, &mut self.caret)
+    }
+
+    /// Adds the bytes for the frame to the output. Returns whether all of it fitted in the budget.
+    pub fn present(&mut self, budget: Budget) -> bool {
+        let start = self.painter.out.len();
+        let (limit, echo_limit) = (start + budget.bytes, start + budget.echo_bytes.max(budget.bytes));
+        self.painter.start_frame(self.caret);
+        match self.mode {
+            Mode::Regular => self.advance_scrollback(limit),
+            Mode::Fullscreen if budget.bytes == 0 => {}
+            Mode::Fullscreen => self.scroller.scroll(&mut self.painter, &mut self.shown, &self.wanted),
+        }
+        self.shown_dock = self.dock;
+        let is_whole = self.paint_rows(limit, echo_limit) && self.backlog.is_empty();
+        self.place_cursor();
+        if self.painter.rows_drawn > 1 && self.capabilities().synchronized_output {
+            self.painter.out.splice(start..start, BEGIN_SYNC.iter().copied());
+            self.painter.out.extend_from_slice(END_SYNC);
+        }
+        is_whole
+    }
+
+    fn paint_rows(&mut self, limit: usize, echo_limit: usize) -> bool {
+        let (height, body) = (self.wanted.len(), self.wanted.len() - self.dock);
+        let is_ample = limit.saturating_sub(self.painter.out.len()) > 4 * height * self.size.cols;
+        // Terminals disagree on whether erased cells count when they wrap a row again, and a live row's must be known.
+        let erases_in_color = self.capabilities().erases_in_color && self.mode == Mode::Fullscreen;
+        let (painter, pool, pictures) = (&mut self.painter, &self.pool, &mut self.pictures);
+        let mut diff = RowDiff { painter, pool, pictures, limit, erases_in_color };
+        let mut paint = |y: usize, limit| {
+            diff.limit = limit;
+            diff.paint(y, &mut self.shown[y], &self.wanted[y])
+        };
+        if is_ample {
+            return (0..height).all(|y| paint(y, limit));
+        }
+        // When not all may fit, the echo goes first, and the newest rows before the older.
+        self.caret.is_none_or(|caret| paint(caret.y, echo_limit))
+            && (body..height).chain((0..body).rev()).all(|y| paint(y, limit))
+    }
+
+    /// Input methods follow the real cursor, so it ends every frame on the caret.
+    fn place_cursor(&mut self) {
+        self.painter.close_link();
+        match self.caret {
+            Some(caret) => self.painter.move_to(caret),
+            // At the margin, so that a resize finds it on the first row of its line.
+            None if self.mode == Mode::Regular => self.painter.move_to(Point { x: 0, ..self.painter.cursor() }),
+            None => {}
+        }
+        self.show_cursor(self.caret.is_some());
+    }
+
+    fn show_cursor(&mut self, visible: bool) {
+        if std::mem::replace(&mut self.cursor_is_visible, visible) != visible {
+            self.painter.out.extend_from_slice(if visible { b"\x1b[?25h" } else { b"\x1b[?25l" });
+        }
+    }
+
+    /// Follows a resize that the terminal has made already.
+    pub fn resize(&mut self, size: Size) {
+        if self.mode == Mode::Regular {
+            self.follow_rewrap(size);
+        }
+        (self.size, self.painter.cols) = (size, size.cols);
+        self.wipe();
+    }
+
+    /// Erases what is shown, so that the next frame is sent whole.
+    pub fn wipe(&mut self) {
+        self.painter.forget_saved();
+        self.painter.close_link();
+        self.painter.set_pen(Pen::default());
+        self.shown_dock = 0;
+        if self.mode == Mode::Fullscreen {
+            self.painter.out.extend_from_slice(b"\x1b[2J");
+            self.painter.forget_cursor();
+            self.shown.resize_with(self.size.rows, Row::default);
+        } else {
+            self.erase_live_region();
+        }
+        self.shown.iter_mut().for_each(Row::clear);
+    }
+
+    /// Leaves a plain pen and a visible cursor and, in regular mode, nothing below the scrollback.
+    pub fn put_away(&mut self) {
+        self.painter.take_background(Cell::BLANK);
+        self.painter.set_pen(Pen::default());
+        if self.mode == Mode::Regular {
+            self.wipe();
+        }
+        self.show_cursor(true);
+    }
+
+    /// Starts over after another program has had the terminal, as [`Self::new`] does. Unsent lines are kept.
+    pub fn restart(&mut self, mode: Mode, size: Size) {
+        let old = std::mem::replace(self, Screen::new(mode, size, self.capabilities().clone()));
+        (self.backlog, self.painter.out) = (old.backlog, old.painter.out);
+    }
+}

@@ -1,0 +1,196 @@
+//! The terminal's cursor and pen, and the fewest bytes that change them.
+//!
+//! Autowrap is off, so the cursor goes only where it is sent. Where terminals disagree on its column, after the last
+//! cell of a row or an emoji, the column is forgotten and the next move states it.
+
+use super::encode::{self, csi};
+use crate::term::grid::{Cell, Pen, Pool};
+use crate::term::{Capabilities, Point};
+
+pub struct Painter {
+    pub out: Vec<u8>,
+    pub capabilities: Capabilities,
+    pub cols: usize,
+    /// Whether row numbers are the screen's. If not, only relative moves are made.
+    is_absolute: bool,
+    x: Option<usize>,
+    y: Option<usize>,
+    pen: Pen,
+    link: u16,
+    /// What `ESC 8` brings back.
+    saved: Option<(Point, Pen)>,
+    /// Where this frame will leave the cursor.
+    home: Option<Point>,
+    /// How many rows this frame has changed. More than one could tear.
+    pub rows_drawn: usize,
+    last_drawn: Option<usize>,
+}
+
+impl Painter {
+    /// The pen is taken to be plain, and a relative cursor to be on row 0.
+    pub fn new(capabilities: Capabilities, cols: usize, is_absolute: bool) -> Painter {
+        let (x, y) = (None, (!is_absolute).then_some(0));
+        let (pen, link, saved, home, rows_drawn, last_drawn) = Default::default();
+        Painter {
+            out: Vec::new(),
+            capabilities,
+            cols,
+            is_absolute,
+            x,
+            y,
+            pen,
+            link,
+            saved,
+            home,
+            rows_drawn,
+            last_drawn,
+        }
+    }
+
+    pub fn start_frame(&mut self, home: Option<Point>) {
+        (self.home, self.rows_drawn, self.last_drawn) = (home, 0, None);
+    }
+
+    pub fn column_on(&self, y: usize) -> Option<usize> {
+        self.x.filter(|_| self.y == Some(y))
+    }
+
+    /// The cursor's place, with the last column for one that is unknown.
+    pub fn cursor(&self) -> Point {
+        Point { x: self.x.unwrap_or(self.cols - 1), y: self.y.unwrap_or(0) }
+    }
+
+    /// Says where the cursor is after something that moved it, or moved the rows under it.
+    pub fn assume(&mut self, x: Option<usize>, y: usize) {
+        (self.x, self.y) = (x, Some(y));
+    }
+
+    /// Numbers the rows from `count` rows further down.
+    pub fn drop_rows(&mut self, count: usize) {
+        self.y = self.y.map(|y| y - count);
+        self.last_drawn = self.last_drawn.and_then(|y| y.checked_sub(count));
+        self.saved = self.saved.and_then(|(place, pen)| Some((Point { y: place.y.checked_sub(count)?, ..place }, pen)));
+    }
+
+    pub fn forget_saved(&mut self) {
+        (self.saved, self.home) = (None, None);
+    }
+
+    pub fn forget_cursor(&mut self) {
+        (self.x, self.y) = (None, None);
+    }
+
+    pub fn move_to(&mut self, to: Point) {
+        if (self.x, self.y) == (Some(to.x), Some(to.y)) {
+            return;
+        }
+        self.close_link();
+        if self.y != Some(to.y) {
+            self.save_home();
+        }
+        if let Some((_, pen)) = self.saved.filter(|(place, _)| *place == to && self.y != Some(to.y)) {
+            self.out.extend_from_slice(b"\x1b8");
+            self.pen = pen;
+        } else {
+            match self.y {
+                Some(y) if self.is_absolute => {
+                    let x = self.x;
+                    encode::shorter(&mut self.out, |out| encode::step(out, x, y, to), |out| encode::jump(out, to));
+                }
+                Some(y) => encode::step(&mut self.out, self.x, y, to),
+                None => encode::jump(&mut self.out, to),
+            }
+        }
+        self.assume(Some(to.x), to.y);
+    }
+
+    /// Moves to a row, in whichever column is cheapest.
+    pub fn move_to_row(&mut self, y: usize) {
+        self.move_to(Point { x: self.x.filter(|_| !self.is_absolute).unwrap_or(0), y });
+    }
+
+    /// Saves the cursor if it is where the frame will end, which makes the way back two bytes.
+    pub fn save_home(&mut self) {
+        let Some(home) = self.home.filter(|home| self.column_on(home.y) == Some(home.x)) else { return };
+        if self.saved.is_none_or(|(place, _)| place != home) {
+            self.out.extend_from_slice(b"\x1b7");
+            self.saved = Some((home, self.pen));
+        }
+    }
+
+    /// Whether `cell` can be written with the pen and link as they are.
+    pub fn is_ready_for(&self, cell: Cell) -> bool {
+        cell.link == self.link && (cell.pen == self.pen || cell.is_space() && cell.pen == self.pen.for_space())
+    }
+
+    /// Writes a cell at the cursor.
+    pub fn put(&mut self, cell: Cell, pool: &Pool) {
+        if !self.is_ready_for(cell) {
+            self.set_link(cell.link, pool);
+            if !self.is_ready_for(cell) {
+                self.set_pen(cell.pen);
+            }
+        }
+        match cell.glyph.char() {
+            Ok(c) if c.is_ascii() => self.out.push(c as u8),
+            Ok(c) => self.text(c.encode_utf8(&mut [0; 4]), cell.width),
+            Err(index) => self.text(pool.get(index), cell.width),
+        }
+        let is_known = !self.doubts(cell);
+        self.x = self.x.map(|x| x + usize::from(cell.width)).filter(|&x| x < self.cols && is_known);
+        self.note_drawn();
+    }
+
+    /// Whether the terminal may give this cell another width than we do.
+    pub fn doubts(&self, cell: Cell) -> bool {
+        cell.glyph.is_disputed() && self.capabilities.unicode && !self.capabilities.grapheme_widths
+    }
+
+    fn text(&mut self, cluster: &str, width: u8) {
+        if self.capabilities.unicode {
+            self.out.extend_from_slice(cluster.as_bytes());
+        } else {
+            self.out.extend(std::iter::repeat_n(encode::ascii_for(cluster), width.into()));
+        }
+    }
+
+    /// Sends a sequence that blanks cells, with the pen set so that they become `blank`.
+    pub fn erase(&mut self, count: usize, last: u8, blank: Cell) {
+        self.take_background(blank);
+        csi(&mut self.out, count, last);
+        self.note_drawn();
+    }
+
+    /// Some terminals fill erased and new cells with the pen's background, and a few with its attributes too.
+    pub fn take_background(&mut self, blank: Cell) {
+        self.close_link();
+        if self.pen.for_space() != blank.pen {
+            self.set_pen(blank.pen);
+        }
+    }
+
+    pub fn set_pen(&mut self, pen: Pen) {
+        let fit = |pen: Pen| self.capabilities.colors.fit_style(pen.style());
+        let (from, to) = (fit(self.pen), fit(pen));
+        encode::restyle(&mut self.out, from, to);
+        self.pen = pen;
+    }
+
+    fn set_link(&mut self, link: u16, pool: &Pool) {
+        if link == 0 {
+            self.close_link();
+        } else if std::mem::replace(&mut self.link, link) != link && self.capabilities.links {
+            encode::open_link(&mut self.out, link, pool.get(link));
+        }
+    }
+
+    pub fn close_link(&mut self) {
+        if std::mem::take(&mut self.link) != 0 && self.capabilities.links {
+            self.out.extend_from_slice(b"\x1b]8;;\x1b\\");
+        }
+    }
+
+    fn note_drawn(&mut self) {
+        self.rows_drawn += usize::from(std::mem::replace(&mut self.last_drawn, self.y) != self.y);
+    }
+}

@@ -1,0 +1,155 @@
+//! Regular mode: finished lines leave through the top of the live region.
+//!
+//! A finished line is usually on the screen already, as a live row, and then costs nothing: the region merely starts
+//! lower. Room comes from line feeds on the last row, which is how rows reach the scrollback, and is moved into
+//! place by inserting rows. Nothing above the region is ever touched.
+
+use std::iter::repeat_n;
+
+use super::diff::{RowDiff, edit_rows};
+use super::{Screen, Size};
+use crate::term::grid::{Cell, Row};
+use crate::term::{Canvas, Point, text};
+
+/// About what a line costs, to guess how many fit in a budget.
+const LINE_BYTES: usize = 64;
+
+impl Screen {
+    /// Sends what it can of the backlog, then gives the live region the height of the frame.
+    pub(super) fn advance_scrollback(&mut self, limit: usize) {
+        while !self.backlog.is_empty() && self.send_finished(limit) {}
+        if !self.backlog.is_empty() {
+            self.hold_body();
+        }
+        let (shown, wanted) = (self.shown.len(), self.wanted.len());
+        if wanted > shown {
+            self.grow(self.seam(), wanted - shown);
+        } else if wanted < shown {
+            // Some terminals put rows deleted from the top of the screen into the scrollback.
+            let at = self.seam().max(1);
+            edit_rows(&mut self.painter, at, shown - wanted, b'M');
+            self.shown.drain(at..at + shown - wanted);
+            self.painter.move_to_row(at.min(wanted - 1));
+        }
+    }
+
+    /// Sends as many lines as the screen has room for above the dock. Returns whether the budget sufficed.
+    fn send_finished(&mut self, limit: usize) -> bool {
+        let dock = self.shown_dock.min(self.size.rows - 1);
+        let affordable = limit.saturating_sub(self.painter.out.len()).div_ceil(LINE_BYTES);
+        let body = self.shown.len() - dock;
+        let batch = self.backlog.len().min(self.size.rows - dock).min(affordable.max(body));
+        if batch > body {
+            self.grow(body, batch - body);
+        }
+        let sent = (0..batch).take_while(|&y| self.send_line(y, limit)).count();
+        if sent == self.shown.len() {
+            self.grow(sent, 1);
+        }
+        if sent > 0 {
+            if self.painter.cursor().y < sent {
+                self.painter.move_to_row(sent);
+            }
+            self.painter.drop_rows(sent);
+            self.shown.drain(..sent);
+        }
+        self.shown_dock = self.shown_dock.min(self.shown.len());
+        sent == batch && sent > 0
+    }
+
+    fn send_line(&mut self, y: usize, limit: usize) -> bool {
+        let cols = self.size.cols;
+        // It was laid out before the window narrowed.
+        if self.backlog[0].width() > cols {
+            let line = &mut self.backlog[0];
+            let fitting = text::fit(line.text(), cols).0.len().max(line.text().ceil_char_boundary(1));
+            let rest = line.split_off(fitting);
+            if !rest.is_empty() {
+                self.backlog.insert(1, rest);
+            }
+        }
+        self.finished.clear();
+        Canvas::new(std::slice::from_mut(&mut self.finished), cols, &mut self.pool, &mut None).line(
+            0,
+            0,
+            &self.backlog[0],
+        );
+        let erases_in_color = self.capabilities().erases_in_color;
+        let (painter, pool, pictures) = (&mut self.painter, &self.pool, &mut self.pictures);
+        let is_sent =
+            RowDiff { painter, pool, pictures, limit, erases_in_color }.paint(y, &mut self.shown[y], &self.finished);
+        is_sent && self.backlog.pop_front().is_some()
+    }
+
+    /// The frame's body comes after lines that are still unsent, so it must wait. What is shown stays in its place.
+    fn hold_body(&mut self) {
+        let body = self.wanted.len() - self.dock;
+        let held =
+            (self.shown.len() - self.shown_dock).min(self.size.rows - self.dock).max(usize::from(self.dock == 0));
+        self.wanted.splice(..body, self.shown[..held].iter().cloned());
+        self.caret =
+            self.caret.filter(|caret| caret.y >= body).map(|caret| Point { y: caret.y - body + held, ..caret });
+    }
+
+    /// The row at which a change of height leaves most ink in place: rows above it stay, and rows below it move.
+    fn seam(&self) -> usize {
+        let (shown, wanted) = (&self.shown, &self.wanted);
+        let common = shown.len().min(wanted.len());
+        let kept = |shown: &Row, wanted: &Row| {
+            shown.cells.iter().zip(&wanted.cells).filter(|(a, b)| a == b && !a.is_space()).count()
+        };
+        let (mut best, mut gain) = ((0, common), 0);
+        for y in (0..common).rev() {
+            gain += kept(&shown[y + shown.len() - common], &wanted[y + wanted.len() - common]) as isize;
+            gain -= kept(&shown[y], &wanted[y]) as isize;
+            best = best.max((gain, y));
+        }
+        best.1
+    }
+
+    /// Makes `count` blank rows at row `at`.
+    fn grow(&mut self, at: usize, count: usize) {
+        // The screen may scroll, which a saved cursor does not follow.
+        self.painter.forget_saved();
+        let height = self.shown.len();
+        self.painter.move_to_row(height - 1);
+        self.painter.take_background(Cell::BLANK);
+        self.painter.out.extend(repeat_n(b'\n', count));
+        self.painter.assume(self.painter.column_on(height - 1), height - 1 + count);
+        if at < height {
+            edit_rows(&mut self.painter, at, count, b'L');
+        }
+        self.shown.splice(at..at, repeat_n(Row::default(), count));
+    }
+
+    /// Works out which row of the live region the cursor is on, now that the terminal has another size.
+    pub(super) fn follow_rewrap(&mut self, size: Size) {
+        let Point { x, y } = self.painter.cursor();
+        let y = if self.capabilities().rewraps {
+            let above = self.shown[..y].iter().map(|row| wrapped_row(row, row.used().saturating_sub(1), size.cols) + 1);
+            above.sum::<usize>() + wrapped_row(&self.shown[y], x, size.cols)
+        } else {
+            y
+        };
+        self.painter.assume(None, y.min(size.rows - 1));
+    }
+
+    pub(super) fn erase_live_region(&mut self) {
+        self.painter.move_to(Point::default());
+        // tmux takes an erase from the top left corner for a cleared screen, and keeps a copy in its history.
+        self.painter.out.extend_from_slice(b"\x1b[K\x1b[C\x1b[J\r");
+        self.shown.truncate(1);
+    }
+}
+
+/// The piece that column `x` falls in when `row` is wrapped at `cols`. A wide cell is never cut.
+fn wrapped_row(row: &Row, x: usize, cols: usize) -> usize {
+    let (mut piece, mut column) = (0, 0);
+    for width in (0..=x).map(|x| usize::from(row.get(x).width)) {
+        if column + width > cols && column > 0 {
+            (piece, column) = (piece + 1, 0);
+        }
+        column += width;
+    }
+    piece
+}

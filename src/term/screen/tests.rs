@@ -1,0 +1,245 @@
+//! Frames go through a real emulator, and must come out as they were drawn.
+
+use pith_testkit::terminal::{self as kit, Emulator, Flags};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::term::{Attrs, Color, Rgb, Span, Style};
+
+const RED: Color = Color::Rgb(Rgb(200, 0, 0));
+const STYLES: [Style; 7] = [
+    Style::PLAIN,
+    Style::PLAIN.bold(),
+    Style::PLAIN.fg(RED).with(Attrs::DIM),
+    Style::PLAIN.bg(RED).with(Attrs::ITALIC),
+    Style::PLAIN.fg(Color::Index(3)).with(Attrs::UNDERLINE),
+    Style::PLAIN.bg(Color::Index(12)).with(Attrs::STRIKE),
+    Style::PLAIN.fg(Color::Index(200)).with(Attrs::REVERSE),
+];
+const WORDS: [&str; 8] = ["a", "word ", " ", "            ", "中文", "e\u{301}", "🦀", "a longer run of text"];
+
+struct Bench {
+    screen: Screen,
+    emulator: Emulator,
+}
+
+impl Bench {
+    fn new(mode: Mode, cols: usize, rows: usize) -> Bench {
+        let mut emulator = Emulator::new(cols, rows, false);
+        emulator.feed(b"\x1b[?7l");
+        Bench { screen: Screen::new(mode, Size { cols, rows }, Capabilities::default()), emulator }
+    }
+
+    /// Draws `lines`, whose last is the dock, and returns the bytes.
+    fn draw_within(&mut self, lines: &[Line], caret: Option<Point>, budget: Budget) -> (String, bool) {
+        let mut canvas = self.screen.frame(lines.len(), 1);
+        for (y, line) in lines.iter().enumerate() {
+            canvas.line(0, y, line);
+        }
+        caret.into_iter().for_each(|caret| canvas.set_caret(caret.x, caret.y));
+        let is_whole = self.screen.present(budget);
+        let bytes = std::mem::take(self.screen.output());
+        self.emulator.feed(&bytes);
+        (String::from_utf8(bytes).unwrap(), is_whole)
+    }
+
+    /// Draws plain rows, with the caret at the end of the last.
+    fn draw(&mut self, rows: &[&str]) -> String {
+        let lines: Vec<_> = rows.iter().map(|row| plain(row)).collect();
+        let caret = Point { x: lines[rows.len() - 1].width(), y: rows.len() - 1 };
+        self.draw_within(&lines, Some(caret), Budget::UNLIMITED).0
+    }
+
+    fn resize(&mut self, cols: usize, rows: usize) {
+        self.emulator.resize(cols, rows);
+        self.screen.resize(Size { cols, rows });
+    }
+
+    /// Compares every cell of the frame with the emulator's, from its row `top`.
+    fn assert_shows_frame(&self, top: usize) {
+        for (y, row) in self.screen.wanted.iter().enumerate() {
+            assert_eq!(self.emulator.rows()[top + y], row.text(&self.screen.pool), "row {y}");
+            for x in (0..self.screen.size.cols).filter(|&x| row.get(x).width > 0) {
+                let (cell, seen) = (row.get(x), self.emulator.cell(x, top + y));
+                let pen = Pen::of(style_of(seen));
+                assert_eq!(if cell.is_space() { pen.for_space() } else { pen }.style(), cell.pen.style(), "{x},{y}");
+                assert_eq!(seen.hyperlink().is_some(), cell.link != 0, "{x},{y}");
+            }
+        }
+    }
+}
+
+fn plain(text: &str) -> Line {
+    Line::styled(text, Style::PLAIN)
+}
+
+fn style_of(cell: &kit::Cell) -> Style {
+    let color = |color| match color {
+        kit::Color::Named(name) if (name as usize) < 16 => Color::Index(name as u8),
+        kit::Color::Named(_) => Color::Default,
+        kit::Color::Indexed(index) => Color::Index(index),
+        kit::Color::Spec(rgb) => Color::Rgb(Rgb(rgb.r, rgb.g, rgb.b)),
+    };
+    let flags = [Flags::BOLD, Flags::DIM, Flags::ITALIC, Flags::UNDERLINE, Flags::INVERSE, Flags::STRIKEOUT];
+    let attrs = Attrs::all().iter().zip(flags).filter(|(_, flag)| cell.flags.contains(*flag)).map(|(attr, _)| attr);
+    Style { fg: color(cell.fg), bg: color(cell.bg), attrs: attrs.collect() }
+}
+
+fn any_line() -> impl Strategy<Value = Line> {
+    let span = (prop::sample::select(&WORDS[..]), prop::sample::select(&STYLES[..]), prop::bool::weighted(0.1));
+    (prop::collection::vec(span, 0..5), prop::bool::weighted(0.2)).prop_map(|(spans, is_filled)| {
+        let (mut line, link) = (Line::new(), "https://example.com".into());
+        for (text, style, is_link) in spans {
+            line.push_span(Span { text, style, link: is_link.then_some(&link) });
+        }
+        line.fill = if is_filled { Color::Index(236) } else { Color::Default };
+        line
+    })
+}
+
+fn any_budget() -> impl Strategy<Value = Budget> {
+    prop_oneof![Just(Budget::UNLIMITED), (0..120usize).prop_map(|bytes| Budget { bytes, echo_bytes: 48 })]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Frames are windows on one list of lines, so that rows move as they do in use.
+    #[test]
+    fn any_frames_within_any_budgets_end_in_the_last(
+        mut lines in prop::collection::vec(any_line(), 24),
+        frames in prop::collection::vec((0..12usize, 0..24usize, any_line(), any_budget(), prop::option::of(0..2usize)), 1..12),
+        (cols, rows, basic, synchronized_output) in (2..50usize, 1..12usize, any::<bool>(), any::<bool>()),
+    ) {
+        let mut bench = Bench::new(Mode::Fullscreen, cols, rows);
+        bench.screen.set_capabilities(Capabilities { basic, erases_in_color: !basic, synchronized_output, ..Default::default() });
+        let last = frames.len() - 1;
+        for (number, (top, changed, line, budget, caret)) in frames.into_iter().enumerate() {
+            lines[changed] = line;
+            let frame = [&lines[top..top + rows - 1], &lines[23..]].concat();
+            let caret = caret.map(|x| Point { x, y: rows - 1 });
+            if bench.draw_within(&frame, caret, if number == last { Budget::UNLIMITED } else { budget }).1 {
+                bench.assert_shows_frame(0);
+                prop_assert_eq!(bench.draw_within(&frame, caret, budget).0, "");
+            }
+            prop_assert!(caret.is_none_or(|caret| bench.emulator.cursor() == (caret.x, caret.y)));
+        }
+    }
+
+    #[test]
+    fn appended_lines_reach_the_scrollback_once_and_in_order(
+        lines in prop::collection::vec(any_line(), 80),
+        frames in prop::collection::vec((0..7usize, 0..9usize, any_line(), any_budget(), prop::option::of(0..2usize)), 1..10),
+        (rows, before) in (1..9usize, 0..12usize),
+    ) {
+        let mut bench = Bench::new(Mode::Regular, 100, rows);
+        bench.emulator.feed("shell\r\n".repeat(before).as_bytes());
+        let (mut finished, last, mut frame) = (0, frames.len() - 1, Vec::new());
+        for (number, (more, live, dock, budget, caret)) in frames.into_iter().enumerate() {
+            lines[finished..finished + more].iter().for_each(|line| bench.screen.append(line.clone()));
+            finished += more;
+            frame = [&lines[finished..finished + live.min(rows - 1)], &[dock]].concat();
+            let caret = caret.map(|x| Point { x, y: frame.len() - 1 });
+            let is_whole = bench.draw_within(&frame, caret, if number == last { Budget::UNLIMITED } else { budget }).1;
+            if let Some(caret) = caret.filter(|_| is_whole) {
+                bench.assert_shows_frame(bench.emulator.cursor().1 - caret.y);
+            }
+        }
+        let texts = lines[..finished].iter().chain(&frame).map(|line| format!("{}\n", line.text().trim_end()));
+        let expected = "shell\n".repeat(before) + &texts.collect::<String>();
+        prop_assert_eq!(bench.emulator.everything(), expected.trim_end());
+    }
+}
+
+#[test]
+fn a_key_costs_its_own_byte_and_a_token_little_more() {
+    for mode in [Mode::Fullscreen, Mode::Regular] {
+        let mut bench = Bench::new(mode, 80, 6);
+        bench.draw(&["A reply that grows", "", "", "", "", "ab"]);
+        assert_eq!(bench.draw(&["A reply that grows", "", "", "", "", "abc"]), "c");
+        bench.draw(&["A reply that grows by", "", "", "", "", "abc"]);
+        let bytes = bench.draw(&["A reply that grows by words", "", "", "", "", "abc"]);
+        assert!(bytes.ends_with("words\x1b8") && bytes.len() <= 16, "{bytes:?}");
+    }
+}
+
+#[test]
+fn rows_that_moved_are_scrolled_rather_than_sent_again() {
+    let rows: Vec<_> = (0..6).map(|number| format!("{number} ").repeat(30)).collect();
+    let frame = |top: usize| rows[top..top + 4].iter().map(String::as_str).chain(["dock"]).collect::<Vec<_>>();
+    let mut bench = Bench::new(Mode::Fullscreen, 80, 5);
+    bench.draw(&frame(1));
+    for top in [2, 1, 0] {
+        assert!(bench.draw(&frame(top)).len() < 85);
+        bench.assert_shows_frame(0);
+    }
+}
+
+#[test]
+fn a_line_that_was_live_is_finished_for_free() {
+    let mut bench = Bench::new(Mode::Regular, 20, 4);
+    bench.draw(&["one", "two", "> "]);
+    bench.screen.append(plain("one"));
+    assert_eq!(bench.draw(&["two", "> "]), "");
+}
+
+#[test]
+fn only_frames_that_could_tear_are_synchronized() {
+    let mut bench = Bench::new(Mode::Fullscreen, 20, 2);
+    bench.screen.set_capabilities(Capabilities { synchronized_output: true, ..Default::default() });
+    let bytes = bench.draw(&["one", "two"]);
+    assert!(bytes.starts_with("\x1b[?2026h") && bytes.ends_with("\x1b[?2026l"));
+    assert!(!bench.draw(&["one more", "two"]).contains("2026"));
+}
+
+#[test]
+fn the_echo_goes_out_when_nothing_else_may() {
+    let mut bench = Bench::new(Mode::Fullscreen, 20, 2);
+    bench.draw_within(&[plain("reply"), plain("key")], Some(Point { x: 3, y: 1 }), Budget { bytes: 0, echo_bytes: 48 });
+    assert_eq!(bench.emulator.rows(), ["", "key"]);
+}
+
+#[test]
+fn narrowing_leaves_one_copy_of_the_live_region() {
+    let mut bench = Bench::new(Mode::Regular, 20, 12);
+    bench.emulator.feed("\n".repeat(12).as_bytes());
+    bench.screen.append(plain("finished"));
+    bench.draw(&["0123456789abcdefghij", "x中文中文中文中文", "a draft of words"]);
+    bench.resize(6, 12);
+    bench.draw(&["live", "draft"]);
+    assert_eq!(bench.emulator.everything().trim_start(), "finish\ned\nlive\ndraft");
+}
+
+#[test]
+fn a_terminal_that_cuts_rows_keeps_what_is_above_the_live_region() {
+    let mut bench = Bench::new(Mode::Regular, 20, 12);
+    bench.screen.set_capabilities(Capabilities { rewraps: false, ..Default::default() });
+    // Like xterm, the emulator never rewraps its alternate screen.
+    bench.emulator.feed(b"\x1b[?1049h");
+    bench.screen.append(plain("done"));
+    bench.draw(&["0123456789abcdefghij", "a draft of words"]);
+    bench.resize(6, 12);
+    bench.draw(&["live", "draft"]);
+    assert_eq!(bench.emulator.screen(), "done\nlive\ndraft");
+}
+
+/// The emulator adds up code points, so to it the woman at a computer is four cells and the sign one.
+#[test]
+fn a_dispute_about_width_leaves_nothing_stale() {
+    let mut bench = Bench::new(Mode::Fullscreen, 10, 3);
+    for row in ["12345678👩", "12345678👩‍💻", "123👩‍💻", "123⚠", "123⚠\u{fe0f}", "👩‍💻", "x"]
+    {
+        bench.draw(&[row, "below", "dock"]);
+        assert_eq!(bench.emulator.rows()[1..], ["below", "dock"]);
+    }
+    assert_eq!(bench.emulator.rows()[0], "x");
+}
+
+#[test]
+fn without_unicode_only_ascii_is_sent() {
+    let mut bench = Bench::new(Mode::Fullscreen, 10, 1);
+    bench.screen.set_capabilities(Capabilities { unicode: false, ..Default::default() });
+    assert!(bench.draw(&["─│中é…x"]).is_ascii());
+    assert_eq!(bench.emulator.screen(), "-|???.x");
+}
