@@ -27,7 +27,7 @@ pub(super) fn line<'line>(language: &'static Language, state: &mut State, line: 
             }
             return emit(line, Some(Role::SyntaxString));
         }
-        State::BlockScalar(outer) if indent > outer.into() || indent == line.len() => {
+        State::BlockScalar(outer) if indent > usize::from(outer) || indent == line.len() => {
             *state = State::BlockScalar(outer);
             return emit(line, Some(Role::SyntaxString));
         }
