@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod models;
 pub mod output;
 pub mod sessions;
 

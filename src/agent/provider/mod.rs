@@ -1,1 +1,99 @@
-//! Model providers.
+//! Talking to models.
+//!
+//! [`Client::send`] hands a [`Request`] to another thread, which encodes it, posts it and passes on the bytes of the
+//! answer as they come. The caller's thread decodes them in [`Reply::next`]. So a token costs one wake-up, a burst is
+//! decoded in one go, the queue between the two is bounded, and stopping never waits for the network.
+//!
+//! A protocol is an encoder and a reader of events, and a row in the table of `protocol`. All else is shared.
+
+mod decoder;
+mod draft;
+mod exchange;
+mod failure;
+mod history;
+mod http;
+mod json;
+mod protocol;
+mod proxy;
+mod reply;
+pub mod sse;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use decoder::Decoder;
+pub use draft::{Kind, Update};
+pub use failure::Failure;
+use http::{Link, Route};
+pub use protocol::{Options, encode_body};
+pub use reply::Reply;
+
+use crate::config::models::{Model, Registry};
+use crate::session::{Message, ThinkingLevel, ToolDeclaration};
+
+/// A connection that has been quiet for longer may have been closed, and is worth warming again.
+const WARM_FOR: Duration = Duration::from_secs(30);
+
+/// What a model is asked.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub model: Arc<Model>,
+    pub system: String,
+    pub tools: Vec<ToolDeclaration>,
+    /// As [`for_model`](crate::session::for_model) gives them. System messages among them are passed over.
+    pub messages: Vec<Arc<Message>>,
+    pub thinking: ThinkingLevel,
+    /// A limit on output below the model's own.
+    pub max_tokens: Option<u64>,
+    /// Names the provider's prompt cache. Without it, no caching is asked for.
+    pub session_id: Option<String>,
+}
+
+/// Sends requests, and keeps the connection of one for the next.
+pub struct Client {
+    registry: Rc<Registry>,
+    idle: Idle,
+}
+
+/// The link that no request is using, and when it was last used. A request has its link to itself, since cancelling
+/// ends every connection of a link.
+type Idle = Rc<RefCell<Option<(Arc<Link>, Instant)>>>;
+
+impl Client {
+    pub fn new(registry: Rc<Registry>) -> Self {
+        Self { registry, idle: Idle::default() }
+    }
+
+    /// Connects to the model's server in the background, so that the next request needs no handshake. No key is sent.
+    /// While the connection is fresh this does nothing, and can be called for every key press.
+    pub fn warm(&self, model: &Arc<Model>) {
+        let is_fresh =
+            |(link, used): &(Arc<Link>, Instant)| link.route.url == model.base_url && used.elapsed() < WARM_FOR;
+        if self.idle.borrow().as_ref().is_some_and(is_fresh)
+            || self.registry.config().offline()
+            || self.registry.account(model).is_err()
+        {
+            return;
+        }
+        let link = self.take_link(model);
+        self.idle.replace(Some((link.clone(), Instant::now())));
+        smol::unblock(move || link.warm()).detach();
+    }
+
+    /// Starts a request. Whatever goes wrong shows in the reply.
+    pub fn send(&self, request: Request) -> Reply {
+        let link = self.take_link(&request.model);
+        let options = Options::new(&self.registry, &request.model);
+        let decoder = Decoder::new(request.model.clone(), request.thinking, options.longest_wait);
+        let answer = exchange::start(link.clone(), self.registry.account(&request.model), request, options);
+        Reply::new(decoder, answer, link, self.idle.clone())
+    }
+
+    fn take_link(&self, model: &Model) -> Arc<Link> {
+        let route = Route::new(&self.registry, &model.base_url);
+        let idle = self.idle.take().map(|(link, _)| link).filter(|link| link.route == route);
+        idle.unwrap_or_else(|| Arc::new(Link::new(route)))
+    }
+}

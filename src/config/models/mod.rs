@@ -1,1 +1,175 @@
-//! Models and credentials.
+//! Models: which there are, how to reach them, and which one a pattern means.
+//!
+//! A [`Registry`] lays the user's `models.json` over the built-in catalogue, and pairs each provider with its
+//! credentials. It builds a [`Model`] only when asked for it, so a start with one known model reads one row.
+
+mod catalogue;
+mod credentials;
+mod definitions;
+mod model;
+mod providers;
+mod secret;
+mod select;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+pub use credentials::{Account, KeySource};
+use definitions::{Definitions, Entry};
+pub use model::{Model, Prices};
+pub use providers::{LLAMA, OLLAMA, OPENROUTER, PROVIDERS, Provider};
+pub use secret::{Secret, Variables};
+pub use select::Choice;
+
+use super::Config;
+use super::file::{self, Access};
+
+/// What to say when there is no model to talk to.
+pub const NO_MODEL: &str =
+    "No model is set up. Use /login or `pith auth login`, or set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY.";
+
+/// See the [module](self).
+pub struct Registry {
+    config: Rc<Config>,
+    environment: Variables,
+    files: RefCell<Rc<Files>>,
+    /// The provider that `--api-key` is for, and the key.
+    key_for_run: RefCell<Option<(String, String)>>,
+    /// The keys of `auth.json` by their text there, so that a command among them runs once.
+    stored_secrets: RefCell<BTreeMap<String, Secret>>,
+}
+
+/// All that a reload reads again.
+#[derive(Default)]
+struct Files {
+    definitions: Definitions,
+    /// `auth.json`.
+    stored: Map<String, Value>,
+    problems: Vec<String>,
+}
+
+impl Registry {
+    /// Reads `models.json` and `auth.json`. What is wrong with them is in [`problems`](Self::problems).
+    pub fn load(config: Rc<Config>) -> Rc<Self> {
+        Self::with_environment(config, Variables::process())
+    }
+
+    /// As [`load`](Self::load), with `environment` in place of the process's variables.
+    pub fn with_environment(config: Rc<Config>, environment: Variables) -> Rc<Self> {
+        let (files, key_for_run, stored_secrets) = Default::default();
+        let registry = Self { config, environment, files, key_for_run, stored_secrets };
+        registry.reload();
+        Rc::new(registry)
+    }
+
+    pub fn reload(&self) {
+        let mut problems = Vec::new();
+        let definitions =
+            Definitions::read(&self.config.agent_dir().join("models.json"), &self.found_path(), &mut problems);
+        let stored = file::read_object(&self.auth_path()).map_err(|error| problems.push(format!("{error:#}")));
+        self.files.replace(Rc::new(Files { definitions, stored: stored.unwrap_or_default(), problems }));
+    }
+
+    pub fn config(&self) -> &Rc<Config> {
+        &self.config
+    }
+
+    pub fn environment(&self) -> &Variables {
+        &self.environment
+    }
+
+    /// What is wrong with the files, a line each.
+    pub fn problems(&self) -> Vec<String> {
+        self.files().problems.clone()
+    }
+
+    fn files(&self) -> Rc<Files> {
+        self.files.borrow().clone()
+    }
+
+    fn found_path(&self) -> PathBuf {
+        self.config.own_dir().join("local-models.json")
+    }
+
+    /// The ids of all providers: the built-in ones in order of preference, then the user's.
+    pub fn providers(&self) -> Vec<String> {
+        let files = self.files();
+        let added = files.definitions.provider_ids().filter(|id| Provider::find(id).is_none());
+        PROVIDERS.iter().map(|provider| provider.id).chain(added).map(String::from).collect()
+    }
+
+    /// The id of the provider that `name` means, in any letter case.
+    pub fn provider_id(&self, name: &str) -> Result<String> {
+        let providers = self.providers();
+        let exact = providers.iter().find(|id| *id == name);
+        let found = exact.or_else(|| providers.iter().find(|id| id.eq_ignore_ascii_case(name)));
+        found.cloned().with_context(|| providers::unknown(name))
+    }
+
+    /// A provider's name for people.
+    pub fn provider_name(&self, id: &str) -> String {
+        let files = self.files();
+        let defined = files.definitions.provider(id)["name"].as_str();
+        defined.or(Provider::find(id).map(|provider| provider.name)).unwrap_or(id).into()
+    }
+
+    fn usable_providers(&self) -> Vec<String> {
+        self.providers().into_iter().filter(|id| self.has_credentials(id)).collect()
+    }
+
+    /// A provider's model. An id that is not listed gives a model like the provider's usual one.
+    pub fn find(&self, provider: &str, id: &str) -> Option<Arc<Model>> {
+        let files = self.files();
+        match files.definitions.entries(provider).iter().find(|entry| entry.id == id) {
+            Some(entry) => self.build(entry),
+            None => files.definitions.unlisted(provider, id).ok().map(|model| self.located(model)),
+        }
+    }
+
+    /// Whether the catalogue, the user's file or the provider's own server lists `model`.
+    pub fn is_listed(&self, model: &Model) -> bool {
+        self.files().definitions.entries(&model.provider).iter().any(|entry| entry.id == model.id)
+    }
+
+    /// The model that a provider starts with.
+    pub fn default_of(&self, provider: &str) -> Option<Arc<Model>> {
+        self.build(&self.files().definitions.default_entry(provider)?)
+    }
+
+    /// The models of every provider that has credentials.
+    pub fn available(&self) -> Vec<Arc<Model>> {
+        let (files, providers) = (self.files(), self.usable_providers());
+        let entries = providers.iter().flat_map(|provider| files.definitions.entries(provider));
+        entries.filter_map(|entry| self.build(&entry)).collect()
+    }
+
+    fn build(&self, entry: &Entry) -> Option<Arc<Model>> {
+        // A definition that fails here was reported when it was read.
+        self.files().definitions.model(entry).ok().map(|model| self.located(model))
+    }
+
+    /// Fills in the parts of a model's address that come from variables.
+    fn located(&self, mut model: Model) -> Arc<Model> {
+        model.base_url = providers::locate(&model.provider, &model.base_url, &self.variables(&model.provider));
+        Arc::new(model)
+    }
+
+    /// Remembers the models that a local server listed, which are entries as in `models.json`.
+    pub fn remember(&self, provider: &str, models: Vec<Value>) -> Result<()> {
+        if self.files().definitions.found(provider) == models {
+            return Ok(());
+        }
+        file::update_object(&self.found_path(), Access::Private, &mut |found| {
+            found.insert(provider.into(), json!(models));
+            Ok(())
+        })?;
+        self.reload();
+        Ok(())
+    }
+}

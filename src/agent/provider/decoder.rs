@@ -1,0 +1,154 @@
+//! From the bytes of a response to updates and a message. No I/O happens here.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use serde_json::Value;
+
+use super::draft::{Draft, Update};
+use super::failure::{Failure, Fault, one_line, without_markup};
+use super::protocol::{Protocol, Reader};
+use super::sse;
+use crate::config::models::Model;
+use crate::session::{AssistantMessage, Block, StopReason, ThinkingLevel};
+
+/// The most that a reply may hold: bytes of content, and blocks.
+const SIZE_LIMIT: usize = 64 << 20;
+const BLOCK_LIMIT: usize = 10_000;
+
+/// How much of a body that is no event stream is kept, to say what it is.
+const STRAY_BYTES: usize = 8 << 10;
+
+pub struct Decoder {
+    parser: sse::Parser,
+    state: State,
+    /// The start of the body, until it has held an event.
+    stray: Vec<u8>,
+    /// A longer `Retry-After` makes a failure final.
+    longest_wait: Option<Duration>,
+}
+
+struct State {
+    reader: Box<dyn Reader>,
+    draft: Draft,
+    has_events: bool,
+    fault: Option<Fault>,
+}
+
+impl State {
+    fn is_over(&self) -> bool {
+        self.draft.is_over || self.fault.is_some()
+    }
+
+    fn read(&mut self, data: &[u8]) {
+        if self.is_over() {
+            return;
+        }
+        self.has_events = true;
+        self.fault = self.reader.read(&data.to_str_lossy(), &mut self.draft).err();
+        if self.draft.size > SIZE_LIMIT || self.draft.message.content.len() > BLOCK_LIMIT {
+            self.fault =
+                Some(Fault::fatal(format!("The reply is over {} MiB or {BLOCK_LIMIT} parts", SIZE_LIMIT >> 20)));
+        }
+    }
+}
+
+impl Decoder {
+    pub fn new(model: Arc<Model>, thinking: ThinkingLevel, longest_wait: Option<Duration>) -> Self {
+        let (reader, fault) = match Protocol::of(&model) {
+            Ok(protocol) => ((protocol.reader)(), None),
+            Err(fault) => ((Protocol::DEFAULT.reader)(), Some(fault)),
+        };
+        let state = State { reader, draft: Draft::new(model, thinking), has_events: false, fault };
+        Self { parser: sse::Parser::default(), state, stray: Vec::new(), longest_wait }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        if self.parser.feed(bytes, &mut |data| self.state.read(data)).is_err() {
+            self.fail(Fault::fatal(format!("The server sent an event of over {} MiB", sse::EVENT_LIMIT >> 20)));
+        }
+        if !self.state.has_events {
+            self.stray.extend(bytes.iter().take(STRAY_BYTES - self.stray.len()));
+        }
+        if self.state.draft.is_over {
+            self.state.draft.end_all();
+        }
+    }
+
+    /// Takes the end of the body, whose `Content-Type` helps to say what is wrong with one that held no event.
+    pub fn end(&mut self, content_type: &str) {
+        self.parser.finish(&mut |data| self.state.read(data));
+        let stray = self.stray.to_str_lossy();
+        // A line that starts with a colon is a comment, which keeps a connection alive.
+        if !self.state.has_events && stray.lines().any(|line| !line.trim().is_empty() && !line.starts_with(':')) {
+            return self.fail(match serde_json::from_str::<Value>(&stray) {
+                Ok(json) if json.get("error").is_some() => Fault::in_stream(&json),
+                _ => {
+                    let (kind, start) = (one_line(content_type), one_line(&without_markup(&stray)));
+                    Fault::fatal(format!("The server answered with {kind}, not a stream of events: {start}"))
+                }
+            });
+        }
+        if !self.state.draft.model.switch("supportsFinishReason", true) && self.state.has_events {
+            self.state.draft.is_over = true;
+        }
+        self.interrupt(Fault::retryable("The reply ended before it was complete"));
+    }
+
+    /// Takes a failure of the connection, which does no harm once the model has said that it is done.
+    pub(super) fn interrupt(&mut self, fault: Fault) {
+        if self.state.draft.message.stop_reason == StopReason::Pending && !self.state.draft.is_over {
+            return self.fail(fault);
+        }
+        self.state.draft.is_over = true;
+        self.state.draft.end_all();
+    }
+
+    fn fail(&mut self, fault: Fault) {
+        if !self.state.is_over() {
+            self.state.fault = Some(fault);
+        }
+    }
+
+    /// Whether more bytes would change nothing. Updates may still wait.
+    pub fn is_over(&self) -> bool {
+        self.state.is_over()
+    }
+
+    /// Whether the protocol's stream came to its proper end.
+    pub(super) fn is_whole(&self) -> bool {
+        self.state.draft.is_over
+    }
+
+    pub fn next_update(&mut self) -> Option<Update> {
+        self.state.draft.updates.pop_front()
+    }
+
+    pub fn message(&self) -> &AssistantMessage {
+        &self.state.draft.message
+    }
+
+    /// The message, with its stop reason. If the stream is not over, that is `Aborted`.
+    pub fn finish(self) -> (AssistantMessage, Option<Failure>) {
+        let State { mut draft, mut fault, .. } = self.state;
+        draft.end_all();
+        let mut message = draft.message;
+        let is_blank = |block: &Block| block.as_text().is_some_and(str::is_empty);
+        if draft.is_over && message.content.iter().all(is_blank) && message.usage.total_tokens == 0 {
+            fault.get_or_insert(Fault::retryable("The reply was empty"));
+        }
+        let fault = fault.map(|fault| fault.within(self.longest_wait));
+        message.stop_reason = match message.stop_reason {
+            _ if fault.is_some() => StopReason::Error,
+            _ if !draft.is_over => StopReason::Aborted,
+            StopReason::Length => StopReason::Length,
+            // Servers say `stop` after a call, and `tool_calls` after none.
+            _ if message.tool_calls().next().is_some() => StopReason::ToolUse,
+            _ => StopReason::Stop,
+        };
+        let failure = fault.as_ref().map(|fault| fault.failure);
+        message.error_message = fault.map(|fault| fault.message);
+        (message, failure)
+    }
+}

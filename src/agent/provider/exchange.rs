@@ -1,0 +1,125 @@
+//! The blocking half of a request: reveal the keys, encode, post, and pass on what comes back.
+
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Context;
+use smol::channel::{self, Receiver, Sender};
+use ureq::http::{self, HeaderMap, HeaderName, HeaderValue};
+
+use super::Request;
+use super::failure::Fault;
+use super::http::{Link, refusal};
+use super::protocol::{KeyHeader, Options, Wire, encode};
+use crate::config::models::Account;
+
+/// With [`PACKET_BYTES`], this bounds what a fast server can queue up for a slow reader.
+const QUEUED_PACKETS: usize = 4;
+const PACKET_BYTES: usize = 64 << 10;
+
+/// A shorter value is a stand-in such as `none`, and hiding it would garble ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+/// How much may follow the last event of a reply, for its connection to be kept.
+const LEFTOVER_BYTES: u64 = 4 << 10;
+
+pub(super) enum Packet {
+    Bytes(Vec<u8>),
+    End { content_type: String },
+    Failed(Fault),
+}
+
+/// What comes back. Closing `packets` before the request is posted keeps it from being posted.
+pub(super) struct Answer {
+    pub packets: Receiver<Packet>,
+    secrets: Arc<OnceLock<Vec<String>>>,
+}
+
+impl Answer {
+    /// Servers quote a key that they refuse, and their words end up on the screen and in the session.
+    pub fn without_secrets(&self, text: String) -> String {
+        hide(self.secrets.get().map_or(&[], Vec::as_slice), text)
+    }
+}
+
+fn hide(secrets: &[String], text: String) -> String {
+    let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.fold(text, |text, secret| text.replace(secret, "[hidden]"))
+}
+
+pub(super) fn start(link: Arc<Link>, account: anyhow::Result<Account>, request: Request, options: Options) -> Answer {
+    let (sender, packets) = channel::bounded(QUEUED_PACKETS);
+    let answer = Answer { packets, secrets: Arc::default() };
+    let secrets = answer.secrets.clone();
+    smol::unblock(move || {
+        let prepared = || {
+            let wire = encode(&request, &options)?;
+            let post = account.and_then(|account| authorise(wire, &account, &secrets));
+            post.map_err(|error| Fault::fatal(format!("Cannot ask {}: {error:#}", request.model.reference())))
+        };
+        let last = prepared().and_then(|post| relay(&link, post, &sender)).unwrap_or_else(Packet::Failed);
+        // Nobody may be listening any more.
+        let _ = sender.send_blocking(last);
+    })
+    .detach();
+    answer
+}
+
+/// Adds the key and the user's headers, which replace the protocol's, and notes their values in `secrets`.
+fn authorise(wire: Wire, account: &Account, secrets: &OnceLock<Vec<String>>) -> anyhow::Result<http::Request<Vec<u8>>> {
+    let (mut headers, mut revealed) = (HeaderMap::new(), Vec::new());
+    let mut set = |name: &str, value: &str| {
+        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let pair = pair.with_context(|| format!("the header {name} holds a character that HTTP does not allow"));
+        pair.map(|(name, value)| drop(headers.insert(name, value)))
+    };
+    set("content-type", "application/json")?;
+    wire.headers.iter().try_for_each(|(name, value)| set(name, value))?;
+    if let Some((source, key)) = &account.key {
+        let key = key.reveal().with_context(|| format!("there is no key from {source}"))?;
+        let bearer = format!("Bearer {key}");
+        match (account.bearer_header, wire.key_header) {
+            (Some(name), _) => set(name, &bearer)?,
+            (None, KeyHeader::Bearer) => set("authorization", &bearer)?,
+            (None, KeyHeader::Plain(name)) => set(name, &key)?,
+        }
+        if account.also_bearer {
+            set("authorization", &bearer)?;
+        }
+        revealed.push(key);
+    }
+    for (name, value) in &account.headers {
+        let value = value.reveal().with_context(|| format!("there is no value for the header {name}"))?;
+        set(name, &value)?;
+        if ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word)) {
+            revealed.push(value.trim_start_matches("Bearer ").into());
+        }
+    }
+    secrets.get_or_init(|| revealed);
+    let mut post = http::Request::post(wire.url).body(wire.body).context("its baseUrl is not a valid address")?;
+    *post.headers_mut() = headers;
+    Ok(post)
+}
+
+fn relay(link: &Link, post: http::Request<Vec<u8>>, sender: &Sender<Packet>) -> Result<Packet, Fault> {
+    let agent = link.agent()?;
+    // The receiver closes before it cuts the link, and cannot cut an agent that is not yet made.
+    if sender.is_closed() {
+        return Err(Fault::fatal("Cancelled"));
+    }
+    let response = agent.run(post).map_err(|error| link.explain(error))?;
+    if !response.status().is_success() {
+        return Err(refusal(response));
+    }
+    let content_type = response.body().mime_type().unwrap_or("no content type").to_owned();
+    let mut body = response.into_body().into_reader();
+    let mut buffer = vec![0; PACKET_BYTES];
+    loop {
+        let count = body.read(&mut buffer).map_err(|error| link.explain(error.into()))?;
+        if count == 0 || sender.send_blocking(Packet::Bytes(buffer[..count].to_vec())).is_err() {
+            // A connection returns to the pool only when its body has been read to the end.
+            let _ = std::io::copy(&mut body.take(LEFTOVER_BYTES), &mut std::io::sink());
+            return Ok(Packet::End { content_type });
+        }
+    }
+}

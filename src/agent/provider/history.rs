@@ -1,0 +1,184 @@
+//! The conversation as one model may see it, whichever models wrote it.
+//!
+//! Reasoning and signatures go back only to the model that made them. Call ids are made fit for the protocol, in a way
+//! that depends only on what came before, so that the start of a request stays the same from turn to turn.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::json::Json;
+use crate::config::models::Model;
+use crate::session::{AssistantMessage, Block, Image, Message, Thinking, ToolCall, ToolResult, text_of};
+
+const UNSEEN_IMAGE: &str = "(An image was left out here, since this model cannot see images.)";
+const ONLY_IMAGES: &str = "(See the attached image.)";
+const NO_OUTPUT: &str = "(no tool output)";
+
+pub(super) enum Turn<'a> {
+    /// Never empty.
+    User(Vec<Part<'a>>),
+    /// Has text or a call.
+    Assistant(Vec<Said<'a>>),
+    /// The results of the calls in the turn before.
+    Results(Vec<Outcome<'a>>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Text(&'a str),
+    Image(&'a Image),
+}
+
+pub(super) enum Said<'a> {
+    Text { text: &'a str, signature: Option<&'a str> },
+    Thinking(&'a Thinking),
+    Call { id: Cow<'a, str>, call: &'a ToolCall, is_own: bool },
+}
+
+pub(super) struct Outcome<'a> {
+    pub id: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    /// Never blank.
+    pub text: Cow<'a, str>,
+    pub images: Vec<&'a Image>,
+    pub is_error: bool,
+}
+
+impl Outcome<'_> {
+    /// The text alone, or a list of it and the images, each written by `part`.
+    pub fn content(&self, part: fn(Part) -> Json) -> Json<'_> {
+        if self.images.is_empty() {
+            return Json::from(&*self.text);
+        }
+        let images = self.images.iter().map(|image| Part::Image(image));
+        Vec::from_iter([Part::Text(&self.text)].into_iter().chain(images).map(part)).into()
+    }
+}
+
+/// What a protocol takes as the id of a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IdRule {
+    /// Up to 40 letters, digits, `_` and `-`, and no two alike. Every vendor takes these.
+    Plain,
+    /// The same, but the model's own ids go back as they came. Some models read meaning into them.
+    OwnOrPlain,
+    /// Exactly nine letters and digits.
+    Short,
+}
+
+pub(super) fn turns<'a>(model: &Model, messages: &'a [Arc<Message>], rule: IdRule) -> Vec<Turn<'a>> {
+    let mut turns = Vec::with_capacity(messages.len());
+    let mut ids = Ids { rule, used: HashSet::new(), waiting: Vec::new() };
+    for message in messages {
+        match &**message {
+            Message::User(user) => {
+                let parts = Vec::from_iter(user.content.iter().filter_map(|block| part(block, model)));
+                turns.extend((!parts.is_empty()).then_some(Turn::User(parts)));
+            }
+            Message::Assistant(reply) => {
+                let said = said(reply, model, &mut ids);
+                let is_empty = said.iter().all(|said| matches!(said, Said::Thinking(_)));
+                turns.extend((!is_empty).then_some(Turn::Assistant(said)));
+            }
+            Message::ToolResult(result) => {
+                let Some(id) = ids.answer(&result.tool_call_id) else { continue };
+                match turns.last_mut() {
+                    Some(Turn::Results(outcomes)) => outcomes.push(outcome(id, result, model)),
+                    _ => turns.push(Turn::Results(vec![outcome(id, result, model)])),
+                }
+            }
+            _ => {}
+        }
+    }
+    turns
+}
+
+fn part<'a>(block: &'a Block, model: &Model) -> Option<Part<'a>> {
+    match block {
+        Block::Text(block) if !block.text.trim().is_empty() => Some(Part::Text(&block.text)),
+        Block::Image(image) if model.vision() => Some(Part::Image(image)),
+        Block::Image(_) => Some(Part::Text(UNSEEN_IMAGE)),
+        _ => None,
+    }
+}
+
+fn said<'a>(reply: &'a AssistantMessage, model: &Model, ids: &mut Ids<'a>) -> Vec<Said<'a>> {
+    let is_own = reply.provider == model.provider && reply.model == model.id && reply.api == model.api;
+    ids.waiting.clear();
+    let said = reply.content.iter().filter_map(|block| match block {
+        Block::Text(block) if !block.text.trim().is_empty() => {
+            Some(Said::Text { text: &block.text, signature: block.text_signature.as_deref().filter(|_| is_own) })
+        }
+        Block::Thinking(thinking) if is_own => Some(Said::Thinking(thinking)),
+        Block::ToolCall(call) => Some(Said::Call { id: ids.call(&call.id, is_own), call, is_own }),
+        _ => None,
+    });
+    said.collect()
+}
+
+fn outcome<'a>(id: Cow<'a, str>, result: &'a ToolResult, model: &Model) -> Outcome<'a> {
+    let mut images = Vec::from_iter(result.content.iter().filter_map(|block| match block {
+        Block::Image(image) => Some(image),
+        _ => None,
+    }));
+    let mut text = text_of(&result.content);
+    if !images.is_empty() && !model.vision() {
+        text = format!("{text}\n{UNSEEN_IMAGE}").into();
+        images.clear();
+    }
+    if text.trim().is_empty() {
+        text = if images.is_empty() { NO_OUTPUT } else { ONLY_IMAGES }.into();
+    }
+    Outcome { id, name: tool_name(&result.tool_name), text, images, is_error: result.is_error }
+}
+
+fn is_plain(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+/// A name that vendors accept. A model can make up one that they do not, which would fail every later request.
+pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
+    match name {
+        _ if is_plain(name, 64) => name.into(),
+        "" => "_".into(),
+        _ => name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect(),
+    }
+}
+
+/// An image as the OpenAI protocols take it.
+pub(super) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.mime_type, image.data)
+}
+
+struct Ids<'a> {
+    rule: IdRule,
+    used: HashSet<Cow<'a, str>>,
+    /// The calls of the latest reply that have no result yet: the stored id, and the one sent.
+    waiting: Vec<(&'a str, Cow<'a, str>)>,
+}
+
+impl<'a> Ids<'a> {
+    fn call(&mut self, stored: &'a str, is_own: bool) -> Cow<'a, str> {
+        // A call from the Responses API is stored as `call id|item id`.
+        let bare = stored.split_once('|').map_or(stored, |(call, _)| call);
+        let fits = match self.rule {
+            IdRule::OwnOrPlain if is_own => !bare.is_empty(),
+            IdRule::Short => bare.len() == 9 && bare.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+            _ => is_plain(bare, 40),
+        };
+        let mut id = Cow::Borrowed(bare);
+        if !fits || self.used.contains(bare) {
+            id = format!("pith{:05}", self.used.len()).into();
+        }
+        self.used.insert(id.clone());
+        self.waiting.push((stored, id.clone()));
+        id
+    }
+
+    fn answer(&mut self, stored: &str) -> Option<Cow<'a, str>> {
+        let position = self.waiting.iter().position(|(call, _)| *call == stored)?;
+        Some(self.waiting.remove(position).1)
+    }
+}

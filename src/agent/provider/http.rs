@@ -1,0 +1,174 @@
+//! HTTP as every request needs it: the proxy, certificate authorities, time limits, and errors in plain words.
+
+use std::io::{ErrorKind, Read};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use ureq::http::{Response, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
+use ureq::{Agent, Body, Error, Proxy};
+
+use super::failure::{Failure, Fault, one_line, retry_after};
+use super::proxy;
+use crate::config::models::Registry;
+
+/// For finding a host, and again for connecting to it. Neither can be interrupted, so their threads must end.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Routers forget a connection that has been quiet for minutes, and tell neither end.
+const IDLE_AGE: Duration = Duration::from_secs(90);
+
+const ERROR_BODY_BYTES: u64 = 64 << 10;
+
+/// How to get to a server.
+#[derive(Clone, PartialEq)]
+pub(super) struct Route {
+    pub url: String,
+    proxy: Option<String>,
+    /// The longest silence. `None` is no limit.
+    pub patience: Option<Duration>,
+}
+
+impl Route {
+    pub fn new(registry: &Registry, url: &str) -> Self {
+        let settings = registry.config().settings();
+        let proxy = proxy::choose(url, registry.environment(), settings.http_proxy.as_deref());
+        Self { url: url.into(), proxy, patience: settings.http_idle_timeout.0 }
+    }
+}
+
+/// The connections along a route. Nothing is set up until a thread needs them.
+pub(super) struct Link {
+    pub route: Route,
+    agent: OnceLock<Agent>,
+}
+
+impl Link {
+    pub fn new(route: Route) -> Self {
+        Self { route, agent: OnceLock::new() }
+    }
+
+    pub fn agent(&self) -> Result<&Agent, Fault> {
+        let Route { url, proxy, patience } = &self.route;
+        if !["http://", "https://"]
+            .iter()
+            .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
+        {
+            return Err(Fault::fatal("The server's address must start with http:// or https://"));
+        }
+        let is_plain = |url: &String| url.starts_with("http://");
+        let needs_tls = !is_plain(url) || proxy.as_ref().is_some_and(|proxy| !is_plain(proxy));
+        let proxy = proxy.as_deref().map(proxy::parse).transpose()?;
+        Ok(self.agent.get_or_init(|| build_agent(proxy, *patience, needs_tls)))
+    }
+
+    /// Leaves an open connection in the pool. Any answer will do, and a failure will show again in the real request.
+    pub fn warm(&self) {
+        if let Ok(agent) = self.agent() {
+            let _ = agent.head(&self.route.url).config().timeout_global(Some(CONNECT_TIMEOUT)).build().call();
+        }
+    }
+
+    /// Ends every connection, which wakes the thread that waits on one. The link is of no use afterwards.
+    pub fn cut(&self) {
+        if let Some(agent) = self.agent.get() {
+            agent.clone().shutdown();
+        }
+    }
+
+    pub fn explain(&self, error: Error) -> Fault {
+        // Not the whole address, which may hold a password.
+        let name = |url: &str| {
+            let uri = url.parse::<Uri>().unwrap_or_default();
+            let port = uri.port().map(|port| format!(":{port}"));
+            format!("{}{}", uri.host().unwrap_or("the server"), port.unwrap_or_default())
+        };
+        let mut host = name(&self.route.url);
+        if let Some(proxy) = &self.route.proxy {
+            host = format!("{host} through the proxy {}", name(proxy));
+        }
+        let tls = match &error {
+            Error::Rustls(error) => Some(error),
+            Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
+            _ => None,
+        };
+        match (tls, &error) {
+            (Some(rustls::Error::InvalidCertificate(problem)), _) => Fault::fatal(format!(
+                "The certificate of {host} is not trusted ({problem}). To trust a private authority, set SSL_CERT_FILE."
+            )),
+            (Some(error), _) => Fault::fatal(format!("TLS with {host} failed: {error}. Check that it speaks https.")),
+            (_, Error::Timeout(ureq::Timeout::Resolve | ureq::Timeout::Connect)) => {
+                Fault::retryable(format!("Connecting to {host} timed out. Check the network."))
+            }
+            (_, Error::Timeout(_)) => {
+                let patience = self.route.patience.unwrap_or_default();
+                Fault::retryable(format!("The request timed out: {host} was silent for {patience:?}."))
+            }
+            (_, Error::Io(error)) if error.kind() == ErrorKind::ConnectionRefused => {
+                Fault::retryable(format!("Cannot connect to {host}: connection refused. Check that it is running."))
+            }
+            (_, Error::Io(error)) => Fault::retryable(format!("The connection to {host} failed: {error}.")),
+            (_, Error::BadUri(_) | Error::Http(_)) => Fault::fatal("The server's address is not valid"),
+            (_, Error::ConnectProxyFailed(reason)) if reason.contains("407") => {
+                Fault::fatal(format!("Cannot reach {host}: the proxy wants a user and password in its address."))
+            }
+            (_, error) => Fault::retryable(format!("Cannot reach {host}: {}.", one_line(&error.to_string()))),
+        }
+    }
+}
+
+fn build_agent(proxy: Option<Proxy>, patience: Option<Duration>, needs_tls: bool) -> Agent {
+    let mut config = Agent::config_builder()
+        .user_agent(concat!("pith/", env!("CARGO_PKG_VERSION")))
+        .proxy(proxy)
+        .http_status_as_error(false)
+        // A redirect would take the key and the conversation to another host.
+        .max_redirects(0)
+        .max_idle_age(IDLE_AGE)
+        .timeout_resolve(Some(CONNECT_TIMEOUT))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_per_read(patience)
+        .timeout_per_write(patience);
+    if needs_tls {
+        config = config.tls_config(tls_config().clone());
+    }
+    config.build().into()
+}
+
+/// The system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`; the built-in ones if there are none.
+fn tls_config() -> &'static TlsConfig {
+    static CONFIG: OnceLock<TlsConfig> = OnceLock::new();
+    CONFIG.get_or_init(|| {
+        let found = rustls_native_certs::load_native_certs().certs;
+        let mut roots = Vec::from_iter(found.iter().map(|der| Certificate::from_der(der).to_owned()));
+        let has_own = !roots.is_empty();
+        // Pi's users name a company's authority in Node's variable.
+        let extra = std::env::var_os("NODE_EXTRA_CA_CERTS").map(std::path::PathBuf::from);
+        let extra = rustls_native_certs::load_certs_from_paths(extra.as_deref(), None).certs;
+        roots.extend(extra.iter().map(|der| Certificate::from_der(der).to_owned()));
+        #[allow(deprecated, reason = "ring builds with only a C compiler, and halves the binary")]
+        let crypto = rustls::crypto::ring::default_provider();
+        TlsConfig::builder()
+            .provider(TlsProvider::Rustls)
+            .unversioned_rustls_crypto_provider(crypto.into())
+            .root_certs(if has_own || !extra.is_empty() { roots.into() } else { RootCerts::WebPki })
+            .build()
+    })
+}
+
+/// The failure that a response with an error status stands for.
+pub(super) fn refusal(response: Response<Body>) -> Fault {
+    let (head, body) = response.into_parts();
+    let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+    let in_ms = header("retry-after-ms").and_then(retry_after).map(|wait| wait / 1000);
+    let after = in_ms.or_else(|| retry_after(header("retry-after")?));
+    let mut bytes = Vec::new();
+    // The status says enough if the body breaks off.
+    let _ = body.into_reader().take(ERROR_BODY_BYTES).read_to_end(&mut bytes);
+    let mut fault = Fault::of_response(Some(head.status.as_u16()), &String::from_utf8_lossy(&bytes), after);
+    // OpenAI and Anthropic say so when they know that another try is useless.
+    if header("x-should-retry") == Some("false") && fault.failure != Failure::Overflow {
+        fault.failure = Failure::Fatal;
+    }
+    fault
+}

@@ -1,0 +1,199 @@
+//! The chunks of a reply.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::request::REASONING_FIELDS;
+use crate::agent::provider::draft::{Draft, Kind};
+use crate::agent::provider::failure::Fault;
+use crate::agent::provider::json::{Loose, count, items, text};
+use crate::agent::provider::protocol::{Reader, parse};
+use crate::session::{StopReason, Usage};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Chunk<'a> {
+    id: Loose<'a>,
+    model: Loose<'a>,
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Box<Value>>,
+    error: Option<Box<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Choice<'a> {
+    delta: Option<Delta<'a>>,
+    finish_reason: Loose<'a>,
+    /// Where Moonshot puts it.
+    usage: Option<Box<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Delta<'a> {
+    content: Loose<'a>,
+    refusal: Loose<'a>,
+    reasoning_content: Loose<'a>,
+    reasoning: Loose<'a>,
+    reasoning_text: Loose<'a>,
+    reasoning_details: Option<Vec<Value>>,
+    tool_calls: Option<Vec<Fragment<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Fragment<'a> {
+    index: Option<i64>,
+    id: Loose<'a>,
+    function: Option<Function<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Function<'a> {
+    name: Loose<'a>,
+    arguments: Loose<'a>,
+}
+
+#[derive(Default)]
+pub struct Stream {
+    calls: Vec<Call>,
+    /// OpenRouter's signed and encrypted reasoning, and the thinking block that will hold it.
+    details: Vec<Value>,
+    details_block: Option<usize>,
+}
+
+/// A call as the server refers to it.
+struct Call {
+    index: Option<i64>,
+    id: String,
+    block: usize,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if data.trim() == "[DONE]" {
+            self.sign_details(draft);
+            draft.is_over = true;
+            return Ok(());
+        }
+        let chunk: Chunk = parse(data)?;
+        if chunk.error.is_some() {
+            return Err(Fault::in_stream(&parse(data)?));
+        }
+        draft.identify(&chunk.id, &chunk.model);
+        let choice = chunk.choices.as_deref().and_then(<[_]>::first);
+        if let Some(delta) = choice.and_then(|choice| choice.delta.as_ref()) {
+            self.read_delta(delta, draft);
+        }
+        if let Some(usage) = chunk.usage.as_ref().or_else(|| choice?.usage.as_ref()) {
+            read_usage(usage, draft);
+        }
+        let Some(word) = choice.and_then(|choice| choice.finish_reason.some()) else { return Ok(()) };
+        self.sign_details(draft);
+        match word {
+            "length" | "max_tokens" | "model_length" => draft.stop(StopReason::Length, word),
+            "content_filter" | "sensitive" => return Err(Fault::stopped(word)),
+            "error" | "network_error" | "insufficient_system_resource" => {
+                return Err(Fault::retryable(Fault::stopped(word).message));
+            }
+            _ => draft.stop(StopReason::Stop, word),
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn read_delta(&mut self, delta: &Delta, draft: &mut Draft) {
+        // Some servers send the same reasoning in two fields.
+        let reasoning = [&delta.reasoning_content, &delta.reasoning, &delta.reasoning_text];
+        if let Some((field, piece)) = REASONING_FIELDS.into_iter().zip(reasoning).find(|(_, piece)| !piece.is_empty()) {
+            let block = draft.prose(Kind::Thinking);
+            draft.signature(block).map(|signature| signature.get_or_insert_with(|| field.into()));
+            draft.append(block, piece);
+            self.details_block.get_or_insert(block);
+        }
+        delta.reasoning_details.iter().flatten().for_each(|detail| self.add_detail(detail, draft));
+        draft.write(Kind::Text, &delta.content);
+        draft.write(Kind::Text, &delta.refusal);
+        // Mistral sends content as parts, with its thinking among them.
+        for part in items(delta.content.structure()) {
+            items(&part["thinking"]).iter().for_each(|inner| draft.write(Kind::Thinking, text(&inner["text"])));
+            draft.write(Kind::Text, text(&part["text"]));
+        }
+        delta.tool_calls.iter().flatten().for_each(|fragment| self.read_fragment(fragment, draft));
+    }
+
+    fn read_fragment(&mut self, fragment: &Fragment, draft: &mut Draft) {
+        let none = Function::default();
+        let Function { name, arguments } = fragment.function.as_ref().unwrap_or(&none);
+        // Servers leave out the index or the id, reuse either, or send the id late.
+        let agrees = |call: &Call| {
+            let index_differs = call.index.zip(fragment.index).is_some_and(|(known, given)| known != given);
+            let id_differs = !call.id.is_empty() && fragment.id.some().is_some_and(|id| id != call.id);
+            !index_differs && !id_differs
+        };
+        let arguments = arguments.written();
+        let begins_anew = !name.is_empty() && arguments.starts_with('{');
+        let known = self.calls.iter().rposition(agrees);
+        let known = known.filter(|at| !(begins_anew && draft.has_whole_arguments(self.calls[*at].block)));
+        let at = known.unwrap_or_else(|| {
+            let block = draft.start_call(&fragment.id, name);
+            self.calls.push(Call { index: fragment.index, id: fragment.id.to_string(), block });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        if let Some(stored) = draft.call(call.block) {
+            if let Some(id) = fragment.id.some().filter(|_| call.id.is_empty()) {
+                (call.id, stored.id) = (id.into(), id.into());
+            }
+            if stored.name.is_empty() {
+                stored.name = name.to_string();
+            }
+        }
+        draft.append(call.block, &arguments);
+    }
+
+    /// The pieces of one reasoning text are joined, since its signature is for the whole.
+    fn add_detail(&mut self, detail: &Value, draft: &mut Draft) {
+        let Some(fields) = detail.as_object() else { return };
+        self.details_block.get_or_insert_with(|| draft.prose(Kind::Thinking));
+        draft.size += fields.values().map(|value| text(value).len()).sum::<usize>();
+        let goes_on = |last: &&mut Value| {
+            last["type"] == detail["type"]
+                && last["index"] == detail["index"]
+                && detail["type"] != "reasoning.encrypted"
+        };
+        let Some(last) = self.details.last_mut().filter(goes_on) else { return self.details.push(detail.clone()) };
+        for (key, value) in fields.iter().filter(|(_, value)| !text(value).is_empty()) {
+            match &mut last[key] {
+                Value::String(so_far) if key == "text" || key == "summary" => so_far.push_str(text(value)),
+                other => other.clone_from(value),
+            }
+        }
+    }
+
+    fn sign_details(&self, draft: &mut Draft) {
+        if let Some(block) = self.details_block.filter(|_| !self.details.is_empty()) {
+            draft.sign(block, Value::from(&self.details[..]).to_string());
+        }
+    }
+}
+
+fn read_usage(usage: &Value, draft: &mut Draft) {
+    let details = &usage["prompt_tokens_details"];
+    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    let cache_read = cached.into_iter().find_map(Value::as_u64).unwrap_or(0);
+    let cache_write = count(&details["cache_write_tokens"]);
+    let counted = Usage {
+        input: count(&usage["prompt_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write),
+        output: count(&usage["completion_tokens"]),
+        cache_read,
+        cache_write,
+        reasoning: usage["completion_tokens_details"]["reasoning_tokens"].as_u64(),
+        ..Usage::default()
+    };
+    // With the user's own key for the provider behind it, OpenRouter's figure is only its fee.
+    draft.count(counted, usage["cost"].as_f64().filter(|_| usage["is_byok"] != true));
+}

@@ -1,0 +1,218 @@
+//! The protocols. Each has a `request` that encodes a conversation and a `stream` that reads the events of a reply.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Request;
+use super::draft::Draft;
+use super::failure::{Fault, one_line};
+use super::json::Json;
+use crate::config::models::{Model, Registry, Variables};
+use crate::session::{ThinkingLevel, estimate_tokens};
+
+pub(super) struct Protocol {
+    /// The values of a model's `api` that mean it.
+    names: &'static [&'static str],
+    encode: fn(&Outgoing) -> Wire,
+    pub reader: fn() -> Box<dyn Reader>,
+}
+
+const PROTOCOLS: &[Protocol] = &[
+    Protocol { names: &["openai-completions"], encode: chat::encode, reader: new_reader::<chat::Stream> },
+    Protocol { names: &["anthropic-messages"], encode: anthropic::encode, reader: new_reader::<anthropic::Stream> },
+    Protocol {
+        names: &["openai-responses", responses::AZURE],
+        encode: responses::encode,
+        reader: new_reader::<responses::Stream>,
+    },
+    Protocol {
+        names: &["google-generative-ai", "google-vertex"],
+        encode: gemini::encode,
+        reader: new_reader::<gemini::Stream>,
+    },
+];
+
+impl Protocol {
+    pub const DEFAULT: &Self = &PROTOCOLS[0];
+
+    pub fn of(model: &Model) -> Result<&'static Self, Fault> {
+        PROTOCOLS.iter().find(|protocol| protocol.names.contains(&&*model.api)).ok_or_else(|| {
+            let known = Vec::from_iter(PROTOCOLS.iter().map(|protocol| protocol.names[0])).join(", ");
+            Fault::fatal(format!(
+                "pith does not speak \"{}\", the api of {}. It speaks {known}.",
+                model.api,
+                model.reference()
+            ))
+        })
+    }
+}
+
+pub(super) trait Reader {
+    /// Adds what one event says to the draft.
+    fn read(&mut self, data: &str, draft: &mut Draft) -> Result<(), Fault>;
+}
+
+fn new_reader<R: Reader + Default + 'static>() -> Box<dyn Reader> {
+    Box::new(R::default())
+}
+
+fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Fault> {
+    serde_json::from_str(data).map_err(|error| malformed(&error, data))
+}
+
+#[cold]
+fn malformed(error: &serde_json::Error, data: &str) -> Fault {
+    Fault::retryable(format!(
+        "The server sent a malformed event ({}): {:.100}",
+        one_line(&error.to_string()),
+        one_line(data)
+    ))
+}
+
+/// What the settings and the environment say about a request.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Tokens of thinking at `minimal`, `low`, `medium` and `high`, where they are set.
+    budgets: [Option<u64>; 4],
+    variables: Variables,
+    pub(super) longest_wait: Option<Duration>,
+}
+
+impl Options {
+    pub(super) fn new(registry: &Registry, model: &Model) -> Self {
+        let set = registry.config().settings();
+        Self {
+            budgets: [
+                set.thinking_budget_minimal,
+                set.thinking_budget_low,
+                set.thinking_budget_medium,
+                set.thinking_budget_high,
+            ],
+            variables: registry.variables(&model.provider),
+            longest_wait: (set.retry_max_server_delay_ms > 0)
+                .then(|| Duration::from_millis(set.retry_max_server_delay_ms)),
+        }
+    }
+}
+
+/// A request, ready but for its key.
+pub(super) struct Wire {
+    pub url: String,
+    pub headers: Vec<(&'static str, String)>,
+    pub key_header: KeyHeader,
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum KeyHeader {
+    Bearer,
+    Plain(&'static str),
+}
+
+impl Wire {
+    fn new(url: String, key_header: KeyHeader, headers: Vec<(&'static str, String)>, body: &Json) -> Self {
+        Self { url, headers, key_header, body: serde_json::to_vec(body).expect("every key is a string") }
+    }
+}
+
+pub(super) fn encode(request: &Request, options: &Options) -> Result<Wire, Fault> {
+    let model = &*request.model;
+    let outgoing =
+        Outgoing { request, model, options, level: model.clamp(request.thinking), max_tokens: room(request) };
+    Ok((Protocol::of(model)?.encode)(&outgoing))
+}
+
+/// The body that would be sent for `request`. `None` if pith does not speak the model's protocol.
+pub fn encode_body(request: &Request, options: &Options) -> Option<Vec<u8>> {
+    encode(request, options).ok().map(|wire| wire.body)
+}
+
+/// The output to allow. Servers refuse a request whose input and allowed output exceed the context window together,
+/// and the size of the input is only an estimate, so this asks for at most half of what seems to be free.
+fn room(request: &Request) -> u64 {
+    const LEAST: u64 = 4096;
+    let input = request.messages.iter().map(|message| estimate_tokens(message)).sum();
+    let free = request.model.context_window.saturating_sub(input);
+    request.max_tokens.unwrap_or(u64::MAX).min(request.model.max_tokens).min((free / 2).max(LEAST))
+}
+
+/// A request, with what every protocol needs worked out.
+struct Outgoing<'a> {
+    request: &'a Request,
+    model: &'a Model,
+    options: &'a Options,
+    /// One that the model offers.
+    level: ThinkingLevel,
+    max_tokens: u64,
+}
+
+impl<'a> Outgoing<'a> {
+    fn thinks(&self) -> bool {
+        self.level != ThinkingLevel::Off
+    }
+
+    fn system(&self) -> Option<&'a str> {
+        Some(&*self.request.system).filter(|system| !system.trim().is_empty())
+    }
+
+    /// The provider's word for the level. `off` has one only if the model names it.
+    fn effort(&self) -> Option<&'a str> {
+        self.model.word_for(self.level).or(self.thinks().then(|| self.level.name()))
+    }
+
+    /// Tokens for thinking, which leave some of the output for the answer.
+    fn budget(&self, usual: [u64; 4]) -> u64 {
+        const FOR_ANSWER: u64 = 1024;
+        let step = (self.level as usize).clamp(1, 4) - 1;
+        self.options.budgets[step].unwrap_or(usual[step]).min(self.max_tokens.saturating_sub(FOR_ANSWER))
+    }
+
+    /// The name of the prompt cache, if there is to be one. OpenAI takes 64 characters.
+    fn cache_key(&self) -> Option<&'a str> {
+        let id = self.request.session_id.as_deref().filter(|_| self.retention().as_deref() != Some("none"))?;
+        Some(&id[..id.floor_char_boundary(64)])
+    }
+
+    fn retention(&self) -> Option<String> {
+        self.options.variables.get("PI_CACHE_RETENTION")
+    }
+
+    fn caches_long(&self) -> bool {
+        let is_wanted = self.cache_key().is_some() && self.retention().as_deref() == Some("long");
+        is_wanted && self.model.switch("supportsLongCacheRetention", true)
+    }
+
+    /// The headers that bring a session's requests to the machine that has its cache. OpenRouter has its own.
+    fn affinity(&self, names: &[&'static str]) -> Vec<(&'static str, String)> {
+        let format = self.model.variant("sessionAffinityFormat");
+        let names = if format == Some("openrouter") { &["x-session-id"] } else { names };
+        let wanted = names.iter().filter(|name| format != Some("openai-nosession") || !name.starts_with("session"));
+        let key = self.cache_key().filter(|key| key.bytes().all(|byte| byte.is_ascii_graphic()));
+        wanted.filter_map(|name| Some((*name, key?.into()))).collect()
+    }
+
+    /// The model's id, or the name of its deployment on Azure.
+    fn deployment(&self) -> String {
+        let map = self.options.variables.get("AZURE_OPENAI_DEPLOYMENT_NAME_MAP");
+        let map =
+            map.filter(|_| self.model.provider == "azure" || self.model.api == responses::AZURE).unwrap_or_default();
+        let mut pairs = map.split(',').filter_map(|pair| pair.split_once('='));
+        pairs.find(|(id, _)| id.trim() == self.model.id).map_or(&*self.model.id, |(_, name)| name.trim()).into()
+    }
+
+    /// Lays the user's own fields over the body of an OpenAI protocol.
+    fn add_sampling(&self, body: &mut Json<'a>) {
+        let by_level = self.model.sampling_params_by_thinking_level.get(self.level.name());
+        let by_level = by_level.and_then(|fields| fields.as_object()).into_iter().flatten();
+        self.model.sampling_params.iter().chain(by_level).for_each(|(key, value)| body.set(key, value));
+    }
+}
+
+/// The budgets of thinking that most providers get, from `minimal` to `high`.
+const BUDGETS: [u64; 4] = [1024, 2048, 8192, 16_384];

@@ -1,0 +1,87 @@
+//! A request in flight, as its sender sees it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::exchange::{Answer, Packet};
+use super::failure::Fault;
+use super::http::Link;
+use super::{Decoder, Failure, Idle, Update};
+use crate::session::AssistantMessage;
+
+/// Dropping it cancels the request.
+pub struct Reply {
+    decoder: Decoder,
+    line: Line,
+    started: Instant,
+}
+
+struct Line {
+    answer: Answer,
+    link: Arc<Link>,
+    idle: Idle,
+    /// Whether the response has ended, or is about to, so that its connection can serve again.
+    is_reusable: bool,
+}
+
+impl Reply {
+    pub(super) fn new(decoder: Decoder, answer: Answer, link: Arc<Link>, idle: Idle) -> Self {
+        Self { decoder, line: Line { answer, link, idle, is_reusable: false }, started: Instant::now() }
+    }
+
+    /// The next update, or `None` when the reply is over. Nothing is lost if the future is dropped.
+    pub async fn next(&mut self) -> Option<Update> {
+        loop {
+            if let Some(update) = self.decoder.next_update() {
+                return Some(update);
+            }
+            if self.decoder.is_over() {
+                return None;
+            }
+            let packets = &self.line.answer.packets;
+            // During a burst there is always more to read, and keys and frames must get their turn.
+            if !packets.is_empty() {
+                smol::future::yield_now().await;
+            }
+            let packet = packets.recv().await.unwrap_or_else(|_| Packet::Failed(Fault::fatal("The request was lost")));
+            let is_last = !matches!(packet, Packet::Bytes(_));
+            match packet {
+                Packet::Bytes(bytes) => self.decoder.feed(&bytes),
+                Packet::End { content_type } => self.decoder.end(&content_type),
+                Packet::Failed(fault) => self.decoder.interrupt(fault),
+            }
+            self.line.is_reusable = is_last || self.decoder.is_whole();
+        }
+    }
+
+    /// The message so far.
+    pub fn message(&self) -> &AssistantMessage {
+        self.decoder.message()
+    }
+
+    /// The message, and what can be done if it failed. Before the end, this cancels the request and gives what has
+    /// come, as an aborted message.
+    pub fn finish(self) -> (AssistantMessage, Option<Failure>) {
+        let (mut message, failure) = self.decoder.finish();
+        message.duration_ms = Some(self.started.elapsed().as_millis() as u64);
+        message.error_message = message.error_message.map(|reason| self.line.answer.without_secrets(reason));
+        (message, failure)
+    }
+
+    /// Waits for the end, for a caller that has no use for updates.
+    pub async fn complete(mut self) -> (AssistantMessage, Option<Failure>) {
+        while self.next().await.is_some() {}
+        self.finish()
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.answer.packets.close();
+        if self.is_reusable {
+            self.idle.replace(Some((self.link.clone(), Instant::now())));
+        } else {
+            self.link.cut();
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Server-sent events, as the HTML standard frames them. Every protocol names its events inside the data, so that is
+//! the only field kept.
+
+use memchr::memchr2;
+
+/// The most that one event may hold.
+pub const EVENT_LIMIT: usize = 32 << 20;
+
+/// An event is over [`EVENT_LIMIT`].
+#[derive(Debug, PartialEq)]
+pub struct TooLong;
+
+/// Any split of the same bytes gives the same events.
+#[derive(Default)]
+pub struct Parser {
+    /// The start of a line whose end has not come.
+    partial: Vec<u8>,
+    /// The event's data lines so far, each with a line feed after it.
+    data: Vec<u8>,
+    /// Whether the last byte was a CR, to which a LF would belong.
+    after_cr: bool,
+}
+
+impl Parser {
+    /// Calls `on_event` with the data of each event that `bytes` completes, unless it is blank.
+    pub fn feed(&mut self, mut bytes: &[u8], on_event: &mut dyn FnMut(&[u8])) -> Result<(), TooLong> {
+        while let Some(end) = memchr2(b'\n', b'\r', bytes) {
+            let ends_crlf = self.after_cr && end == 0 && bytes[0] == b'\n';
+            self.after_cr = bytes[end] == b'\r';
+            self.check(end)?;
+            if self.partial.is_empty() && !ends_crlf {
+                read_line(&bytes[..end], &mut self.data, on_event);
+            } else if !ends_crlf {
+                self.partial.extend_from_slice(&bytes[..end]);
+                read_line(&self.partial, &mut self.data, on_event);
+                self.partial.clear();
+            }
+            bytes = &bytes[end + 1..];
+        }
+        self.check(bytes.len())?;
+        self.after_cr &= bytes.is_empty();
+        self.partial.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Ends the stream. Some servers leave out the last blank line, so an open event counts.
+    pub fn finish(&mut self, on_event: &mut dyn FnMut(&[u8])) {
+        read_line(&std::mem::take(&mut self.partial), &mut self.data, on_event);
+        read_line(b"", &mut self.data, on_event);
+    }
+
+    fn check(&self, more: usize) -> Result<(), TooLong> {
+        if self.data.len() + self.partial.len() + more > EVENT_LIMIT { Err(TooLong) } else { Ok(()) }
+    }
+}
+
+fn read_line(line: &[u8], data: &mut Vec<u8>, on_event: &mut dyn FnMut(&[u8])) {
+    if line.is_empty() {
+        if !data.trim_ascii().is_empty() {
+            on_event(&data[..data.len() - 1]);
+        }
+        data.clear();
+    } else if let Some(value) = line.strip_prefix(b"data:").or_else(|| line.strip_prefix(b"\xef\xbb\xbfdata:")) {
+        data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
+        data.push(b'\n');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn events<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
+        let (mut parser, mut events) = (Parser::default(), Vec::new());
+        let mut keep = |data: &[u8]| events.push(String::from_utf8_lossy(data).into_owned());
+        pieces.into_iter().for_each(|piece| parser.feed(piece, &mut keep).unwrap());
+        parser.finish(&mut keep);
+        events
+    }
+
+    #[test]
+    fn reads_every_framing_that_the_standard_allows() {
+        let stream =
+            "\u{feff}data:a\n\n: ping\r\nevent: x\r\ndata: b\r\ndata:  c\r\n\r\ndata:\n\nid: 1\rdata: d\r\rdata: e";
+        assert_eq!(events([stream.as_bytes()]), ["a", "b\n c", "d", "e"]);
+    }
+
+    #[test]
+    fn refuses_an_event_that_never_ends() {
+        let (mut parser, piece) = (Parser::default(), vec![b'x'; EVENT_LIMIT / 2]);
+        let fed = [(); 3].map(|()| parser.feed(&piece, &mut |_| {}));
+        assert_eq!(fed, [Ok(()), Ok(()), Err(TooLong)]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_split_gives_the_same_events(stream in "(data:|data: |\r|\n|\r\n|:|é|x){0,40}", size in 1..8_usize) {
+            prop_assert_eq!(events(stream.as_bytes().chunks(size)), events([stream.as_bytes()]));
+        }
+    }
+}

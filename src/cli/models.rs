@@ -1,0 +1,123 @@
+//! The flags that choose a model, and `--list-models`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::models::{Choice, Model, NO_MODEL, Registry};
+use crate::session::ThinkingLevel;
+
+#[derive(Clone, Default)]
+pub struct Flags {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub api_key: Option<String>,
+    pub thinking: Option<ThinkingLevel>,
+    /// Patterns, with commas between them.
+    pub models: Option<String>,
+}
+
+/// What to start with.
+pub struct Chosen {
+    pub model: Option<Arc<Model>>,
+    pub thinking: ThinkingLevel,
+    /// These include the registry's problems.
+    pub warnings: Vec<String>,
+}
+
+/// The flags come first, then what the session was using, then the settings.
+pub fn choose(
+    registry: &Registry,
+    flags: &Flags,
+    saved_model: Option<(&str, &str)>,
+    saved_level: Option<ThinkingLevel>,
+) -> Result<Chosen> {
+    let mut warnings = registry.problems();
+    let patterns = flags.models.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
+    let patterns = Vec::from_iter(patterns);
+    if flags.models.is_some() {
+        registry.config().set_for_run("enabledModels", patterns.clone().into())?;
+    }
+    // A broken file is the likely reason why a model is not found.
+    let named = named(registry, flags, &patterns).map_err(|error| match &warnings[..] {
+        [] => error,
+        problems => anyhow::anyhow!("{}; {error:#}", problems.join("; ")),
+    })?;
+    let unmatched = registry.matching(&registry.config().settings().enabled_models).1;
+    warnings.extend(unmatched.iter().map(|pattern| format!("No available model matches \"{pattern}\".")));
+    if let Some(Choice { model, .. }) = named.as_ref().filter(|choice| !registry.is_listed(&choice.model)) {
+        warnings.push(format!("{} is not a known model, so its limits are a guess.", model.reference()));
+    }
+    let choice = named.or_else(|| {
+        let (choice, warning) = registry.restore(saved_model);
+        warnings.extend(warning);
+        choice
+    });
+
+    let usual = registry.config().settings().default_thinking_level;
+    let Some(mut choice) = choice else {
+        return Ok(Chosen { model: None, thinking: flags.thinking.or(saved_level).unwrap_or(usual), warnings });
+    };
+    choice.thinking = flags.thinking.or(choice.thinking).or(saved_level);
+    Ok(Chosen { thinking: registry.level_for(&choice, usual), model: Some(choice.model), warnings })
+}
+
+/// The model that the flags name, which is also the one that `--api-key` is for.
+fn named(registry: &Registry, flags: &Flags, patterns: &[&str]) -> Result<Option<Choice>> {
+    let pattern = flags.model.as_deref().or(patterns.first().copied().filter(|_| flags.api_key.is_some()));
+    let choice = match (flags.provider.as_deref(), pattern) {
+        (Some(provider), Some(pattern)) => Some(registry.resolve_in(provider, pattern)?),
+        (Some(provider), None) => {
+            let usual = registry.default_of(&registry.provider_id(provider)?);
+            Some(usual.with_context(|| format!("{provider} lists no models; name one with --model"))?.into())
+        }
+        (None, Some(pattern)) if flags.api_key.is_some() => Some(registry.resolve_for_key(pattern)?),
+        (None, Some(pattern)) => Some(registry.resolve(pattern)?),
+        (None, None) => None,
+    };
+    if let Some(key) = &flags.api_key {
+        let choice = choice.as_ref().context("--api-key needs --model, to know which provider it is for")?;
+        ensure!(!key.trim().is_empty(), "--api-key is empty");
+        registry.use_key(&choice.model.provider, key);
+    }
+    Ok(choice)
+}
+
+/// A table of the available models that have each word of `search`, its letters in order, in their name.
+pub fn list(registry: &Registry, search: &str) -> String {
+    let mut models = registry.available();
+    if models.is_empty() {
+        return format!("{NO_MODEL}\n");
+    }
+    let search = search.to_lowercase();
+    models.retain(|model| {
+        let name = model.reference().to_lowercase();
+        search.split_whitespace().all(|word| {
+            let mut letters = name.chars();
+            word.chars().all(|wanted| letters.any(|letter| letter == wanted))
+        })
+    });
+    if models.is_empty() {
+        return format!("No available model matches \"{search}\".\n");
+    }
+    models.sort_by_cached_key(|model| (model.provider.clone(), model.id.to_lowercase()));
+    let yes_no = |is: bool| String::from(if is { "yes" } else { "no" });
+    let header = ["provider", "model", "context", "max-out", "thinking", "images"].map(String::from);
+    let rows = Vec::from_iter([header].into_iter().chain(models.iter().map(|model| {
+        let [context, output] = [model.context_window, model.max_tokens].map(short_count);
+        [model.provider.clone(), model.id.clone(), context, output, yes_no(model.reasoning), yes_no(model.vision())]
+    })));
+    let widths: [usize; 6] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; 6]| {
+        String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "))).trim_end().to_owned()
+    };
+    rows.iter().map(|row| line(row) + "\n").collect()
+}
+
+/// Such as `200K` or `1.1M`.
+fn short_count(tokens: u64) -> String {
+    let (unit, suffix) =
+        [(1e6, "M"), (1e3, "K")].into_iter().find(|(unit, _)| tokens as f64 >= *unit).unwrap_or((1.0, ""));
+    format!("{}{suffix}", (tokens as f64 / unit * 10.0).round() / 10.0)
+}

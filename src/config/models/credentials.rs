@@ -1,0 +1,200 @@
+//! Where each provider's key comes from, and `auth.json`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value, json};
+
+use super::{Model, OPENROUTER, Provider, Registry, Secret, Variables, providers};
+use crate::config::file::{self, Access};
+
+/// Anthropic's second variable, whose value is sent as a bearer token.
+const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+
+/// In the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeySource {
+    Flag,
+    Stored,
+    Defined,
+    Variable(&'static str),
+}
+
+impl fmt::Display for KeySource {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Flag => "--api-key",
+            Self::Stored => "auth.json",
+            Self::Defined => "models.json",
+            Self::Variable(name) => name,
+        })
+    }
+}
+
+/// All that a request needs to be let in. It can go to another thread, where its secrets are revealed.
+#[derive(Clone)]
+pub struct Account {
+    /// A local server may need none.
+    pub key: Option<(KeySource, Secret)>,
+    /// A header that carries the key as a bearer token, in place of the protocol's own.
+    pub bearer_header: Option<&'static str>,
+    /// Whether the key goes in `Authorization` as well.
+    pub also_bearer: bool,
+    pub headers: Vec<(String, Secret)>,
+    pub variables: Variables,
+}
+
+fn is_on_this_machine(url: &str) -> bool {
+    let host = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let ends_host = |rest: &str| rest.is_empty() || rest.starts_with([':', '/']);
+    ["localhost", "127.0.0.1", "[::1]"].iter().any(|local| host.strip_prefix(local).is_some_and(ends_host))
+}
+
+impl Registry {
+    pub(super) fn auth_path(&self) -> PathBuf {
+        self.config.agent_dir().join("auth.json")
+    }
+
+    /// The environment, under the variables that are stored with a provider's key.
+    pub fn variables(&self, provider: &str) -> Variables {
+        let files = self.files();
+        let stored = files.stored.get(provider).and_then(|entry| entry["env"].as_object());
+        self.environment.with(stored.into_iter().flatten().filter_map(|(name, value)| Some((&**name, value.as_str()?))))
+    }
+
+    /// Uses `key` for `provider` until the program ends.
+    pub fn use_key(&self, provider: &str, key: &str) {
+        self.key_for_run.replace(Some((provider.into(), key.into())));
+    }
+
+    /// The first key that is configured for `provider`. Fails if that one needs a variable that is not set.
+    pub fn key(&self, provider: &str) -> Result<Option<(KeySource, Secret)>> {
+        if let Some((_, key)) = self.key_for_run.borrow().as_ref().filter(|(owner, _)| owner == provider) {
+            return Ok(Some((KeySource::Flag, Secret::Text(key.clone()))));
+        }
+        let (files, variables) = (self.files(), self.variables(provider));
+        let parse = |source: KeySource, text| {
+            Secret::parse(text, &variables).with_context(|| format!("the key for {provider} in {source} is unusable"))
+        };
+        let stored = files.stored.get(provider).unwrap_or(&Value::Null);
+        // OpenRouter's sign-in gives a plain key. Other sign-ins are tied to Pi's own client id.
+        if let Some(key) = stored["access"].as_str().filter(|_| provider == OPENROUTER) {
+            return Ok(Some((KeySource::Stored, Secret::Text(key.into()))));
+        }
+        if let Some(text) = stored["key"].as_str().filter(|text| !text.is_empty()) {
+            let mut secret = parse(KeySource::Stored, text)?;
+            if let Secret::Command { .. } = secret {
+                secret = self.stored_secrets.borrow_mut().entry(text.into()).or_insert(secret).clone();
+            }
+            return Ok(Some((KeySource::Stored, secret)));
+        }
+        if let Some(text) = files.definitions.provider(provider)["apiKey"].as_str().filter(|text| !text.is_empty()) {
+            return Ok(Some((KeySource::Defined, parse(KeySource::Defined, text)?)));
+        }
+        let token = (provider == "anthropic").then_some(ANTHROPIC_TOKEN);
+        let mut names = token.into_iter().chain(Provider::find(provider).map(|built_in| built_in.key_variable));
+        Ok(names.find_map(|name| Some((KeySource::Variable(name), Secret::Text(variables.get(name)?)))))
+    }
+
+    /// Whether `provider` can be asked without more set-up. No command is run to find out.
+    pub fn has_credentials(&self, provider: &str) -> bool {
+        let files = self.files();
+        let defined = files.definitions.provider(provider)["baseUrl"].as_str();
+        match (self.key(provider), Provider::find(provider)) {
+            (Err(_), _) => false,
+            (_, Some(local)) if local.usual_address.is_some() => self.local_address(provider).is_some(),
+            (Ok(Some(_)), _) => true,
+            (Ok(None), built_in) => built_in.is_none() && defined.is_some_and(is_on_this_machine),
+        }
+    }
+
+    /// The root of the llama.cpp or Ollama server that is set up.
+    pub fn local_address(&self, provider: &str) -> Option<String> {
+        let usual = Provider::find(provider)?.local_base_url()?;
+        let files = self.files();
+        let defined = files.definitions.provider(provider)["baseUrl"].as_str();
+        let address = providers::locate(provider, defined.unwrap_or(&usual), &self.variables(provider));
+        (!address.contains('{')).then(|| address.trim_end_matches("/v1").into())
+    }
+
+    /// What a request to `model` needs, or what is missing for it.
+    pub fn account(&self, model: &Model) -> Result<Account> {
+        let provider = &*model.provider;
+        let key = self.key(provider)?;
+        if key.is_none() && !self.has_credentials(provider) && !is_on_this_machine(&model.base_url) {
+            let why = if self.has_foreign_sign_in(provider) { "Pi's sign-in works only in Pi, so " } else { "" };
+            let variable = Provider::find(provider).map(|built_in| format!(" or set {}", built_in.key_variable));
+            bail!("{why}there is no API key for {provider}: use /login{}", variable.unwrap_or_default());
+        }
+        if let Some((variable, _)) = model.base_url.split_once('{').and_then(|(_, rest)| rest.split_once('}')) {
+            bail!("the address of {provider} is incomplete: use /login or set {variable}");
+        }
+        let variables = self.variables(provider);
+        let header = |(name, value): (&String, &String)| {
+            let value = Secret::parse(value, &variables).with_context(|| format!("the header {name} is unusable"))?;
+            anyhow::Ok((name.clone(), value))
+        };
+        let headers = model.headers.iter().map(header).collect::<Result<_>>()?;
+        let bearer_header = match key {
+            Some((KeySource::Variable(ANTHROPIC_TOKEN), _)) => Some("authorization"),
+            _ => (provider == "cloudflare-ai-gateway").then_some("cf-aig-authorization"),
+        };
+        let also_bearer = self.files().definitions.provider(provider)["authHeader"] == true;
+        Ok(Account { key, bearer_header, also_bearer, headers, variables })
+    }
+
+    /// The providers that have an entry in `auth.json`.
+    pub fn stored_providers(&self) -> Vec<String> {
+        self.files().stored.keys().cloned().collect()
+    }
+
+    /// Whether `auth.json` holds an account sign-in that Pi made, which a new key would replace.
+    pub fn has_sign_in(&self, provider: &str) -> bool {
+        self.files().stored.get(provider).is_some_and(|entry| entry["type"] == "oauth")
+    }
+
+    /// Whether it holds one that pith cannot use.
+    pub fn has_foreign_sign_in(&self, provider: &str) -> bool {
+        provider != OPENROUTER && self.has_sign_in(provider)
+    }
+
+    /// Saves a key, which may be empty for a local server, and the variables that go with it.
+    pub fn store_key(&self, provider: &str, key: &str, variables: &[(&str, String)]) -> Result<()> {
+        let key = key.trim();
+        let is_plain = key.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(is_plain || key.starts_with('!'), "a key has no spaces or special characters; paste it again");
+        self.stored_secrets.borrow_mut().remove(key);
+        self.change_stored(&mut |stored| {
+            let entry = stored.entry(provider).or_insert(Value::Null);
+            if entry["type"] != "api_key" {
+                *entry = json!({"type": "api_key"});
+            }
+            entry["key"] = key.into();
+            for (name, value) in variables {
+                if !entry["env"].is_object() {
+                    entry["env"] = json!({});
+                }
+                entry["env"][name] = json!(value);
+            }
+        })
+    }
+
+    /// Removes a provider's entry from `auth.json`, and tells whether there was one.
+    pub fn forget_key(&self, provider: &str) -> Result<bool> {
+        let was_stored = file::read_object(&self.auth_path())?.contains_key(provider);
+        if was_stored {
+            self.change_stored(&mut |stored| drop(stored.shift_remove(provider)))?;
+        }
+        Ok(was_stored)
+    }
+
+    fn change_stored(&self, change: &mut dyn FnMut(&mut Map<String, Value>)) -> Result<()> {
+        file::update_object(&self.auth_path(), Access::Private, &mut |stored| {
+            change(stored);
+            Ok(())
+        })?;
+        self.reload();
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! `models.json`, laid over the catalogue and over what local servers have listed.
+//!
+//! Definitions stay JSON until a model is wanted. Then its layers are merged, and the result is read as a [`Model`].
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Map, Value, json};
+
+use super::catalogue::{self, Row};
+use super::providers::COMPAT_BY_ADDRESS;
+use super::{Model, Prices, Provider};
+use crate::config::file;
+use crate::config::paths::abbreviate;
+
+#[derive(Default)]
+pub(super) struct Definitions {
+    /// The user's, each an object.
+    providers: Map<String, Value>,
+    /// By provider, the entries that its server gave when last asked.
+    found: Map<String, Value>,
+}
+
+/// A model that is listed but not yet built.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    pub provider: &'a str,
+    pub id: &'a str,
+    pub name: &'a str,
+    source: Source<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Catalogue(Row),
+    Found(&'a Value),
+    Defined(&'a Value),
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Whether an entry is for conversations, and not for images or decisions.
+fn is_chat(definition: &Value) -> bool {
+    definition["type"].as_str().is_none_or(|kind| kind == "chat")
+}
+
+impl Definitions {
+    pub fn read(path: &Path, found_path: &Path, problems: &mut Vec<String>) -> Self {
+        // A damaged list is replaced when the server is next asked.
+        let mut this = Self { providers: Map::new(), found: file::read_object(found_path).unwrap_or_default() };
+        for (id, provider) in read_providers(path).map_err(|e| problems.push(format!("{e:#}"))).unwrap_or_default() {
+            let mut report = |error| problems.push(format!("{}: provider \"{id}\": {error:#}", abbreviate(path)));
+            if let Err(error) = check_provider(&provider) {
+                report(error);
+                continue;
+            }
+            let has_overrides = provider.get("modelOverrides").is_some();
+            this.providers.insert(id.clone(), provider);
+            let listed = if has_overrides { this.entries(&id) } else { this.defined(&id).collect() };
+            let overrides = &this.provider(&id)["modelOverrides"];
+            listed
+                .iter()
+                .filter(|entry| matches!(entry.source, Source::Defined(_)) || overrides.get(entry.id).is_some())
+                .filter_map(|entry| this.model(entry).with_context(|| format!("model \"{}\"", entry.id)).err())
+                .for_each(report);
+        }
+        this
+    }
+
+    pub fn provider_ids(&self) -> impl Iterator<Item = &str> {
+        self.providers.keys().map(String::as_str)
+    }
+
+    /// What the user's file says of a provider. Null if nothing.
+    pub fn provider(&self, id: &str) -> &Value {
+        self.providers.get(id).unwrap_or(&Value::Null)
+    }
+
+    pub fn found(&self, provider: &str) -> &[Value] {
+        self.found.get(provider).map_or(&[], items)
+    }
+
+    fn defined<'a>(&'a self, provider: &'a str) -> impl Iterator<Item = Entry<'a>> {
+        let models = items(&self.provider(provider)["models"]).iter().filter(|model| is_chat(model));
+        models.filter_map(move |model| Entry::new(provider, model, Source::Defined(model)))
+    }
+
+    /// A provider's models. The user's come first, and replace others of the same id.
+    pub fn entries<'a>(&'a self, provider: &'a str) -> Vec<Entry<'a>> {
+        let rows = Provider::find(provider).into_iter().flat_map(|built_in| catalogue::rows(built_in.id));
+        let rows = rows.map(|row| Entry { provider, id: row.id, name: row.name, source: Source::Catalogue(row) });
+        let found = self.found(provider).iter().filter_map(|model| Entry::new(provider, model, Source::Found(model)));
+        let defined = Vec::from_iter(self.defined(provider));
+        let others = rows.chain(found).filter(|entry| defined.iter().all(|own| own.id != entry.id));
+        defined.iter().copied().chain(others).collect()
+    }
+
+    pub fn default_entry<'a>(&'a self, provider: &'a str) -> Option<Entry<'a>> {
+        let (entries, usual) =
+            (self.entries(provider), Provider::find(provider).map(|built_in| built_in.default_model));
+        entries.iter().find(|entry| Some(entry.id) == usual).or(entries.first()).copied()
+    }
+
+    pub fn model(&self, entry: &Entry) -> Result<Model> {
+        let provider = self.provider(entry.provider);
+        let mut merged = match entry.source {
+            Source::Catalogue(row) => row.definition(),
+            Source::Found(_) | Source::Defined(_) => endpoint_of(entry.provider),
+        };
+        if let Source::Found(definition) = entry.source {
+            merge(&mut merged, definition);
+        }
+        // A provider's `api` is for the models that the file adds. Built-in ones keep their protocol.
+        let own_api = matches!(entry.source, Source::Catalogue(_));
+        for key in ["api", "baseUrl", "headers", "compat"].into_iter().skip(own_api.into()) {
+            if let Some(value) = provider.get(key) {
+                merge(&mut merged[key], value);
+            }
+        }
+        if let Source::Defined(definition) = entry.source {
+            merge(&mut merged, definition);
+        }
+        if let Some(changes) = provider["modelOverrides"].get(entry.id).filter(|changes| changes.is_object()) {
+            merge(&mut merged, changes);
+        }
+
+        let mut model: Model = serde_path_to_error::deserialize(merged).map_err(|error| anyhow!("{error}"))?;
+        ensure!(!model.api.is_empty(), "it needs an \"api\", such as \"openai-completions\"");
+        ensure!(!model.base_url.is_empty(), "it needs a \"baseUrl\"");
+        ensure!(model.context_window > 0 && model.max_tokens > 0, "contextWindow and maxTokens must be above 0");
+        model.provider = entry.provider.into();
+        if model.name.is_empty() {
+            model.name.clone_from(&model.id);
+        }
+        if let Some((_, implied)) = COMPAT_BY_ADDRESS.iter().find(|(part, _)| model.base_url.contains(part)) {
+            let stated = std::mem::replace(&mut model.compat, serde_json::from_str(implied)?);
+            model.compat.extend(stated);
+        }
+        Ok(model)
+    }
+
+    /// A model that nothing lists. It is taken to be like the provider's usual one, at a price that is not known.
+    pub fn unlisted(&self, provider: &str, id: &str) -> Result<Model> {
+        let bare = json!({"id": id});
+        let like = self.default_entry(provider).or(Entry::new(provider, &bare, Source::Defined(&bare)));
+        let like = self.model(&like.context("a model needs an id")?)?;
+        Ok(Model { id: id.into(), name: id.into(), cost: Prices::default(), ..like })
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn new(provider: &'a str, definition: &'a Value, source: Source<'a>) -> Option<Self> {
+        let id = definition["id"].as_str().filter(|id| !id.is_empty())?;
+        Some(Self { provider, id, name: definition["name"].as_str().unwrap_or(id), source })
+    }
+}
+
+/// The protocol and address that a model has when it is added to a built-in provider.
+fn endpoint_of(provider: &str) -> Value {
+    let Some(provider) = Provider::find(provider) else { return json!({}) };
+    if let Some(base_url) = provider.local_base_url() {
+        let compat = json!({"supportsStore": false, "maxTokensField": "max_tokens"});
+        return json!({"api": "openai-completions", "baseUrl": base_url, "compat": compat});
+    }
+    let usual = catalogue::rows(provider.id).find(|row| row.id == provider.default_model).map(|row| row.definition());
+    usual.map_or(json!({}), |usual| json!({"api": usual["api"], "baseUrl": usual["baseUrl"]}))
+}
+
+/// Objects merge field by field, and anything else replaces.
+fn merge(base: &mut Value, changes: &Value) {
+    match (base, changes) {
+        (Value::Object(base), Value::Object(changes)) => {
+            changes.iter().for_each(|(key, change)| merge(base.entry(key).or_insert(Value::Null), change));
+        }
+        (base, changes) => base.clone_from(changes),
+    }
+}
+
+fn read_providers(path: &Path) -> Result<Map<String, Value>> {
+    let Some(text) = file::read_text(path)?.filter(|text| !text.trim().is_empty()) else { return Ok(Map::new()) };
+    match file::parse_json(path, &plain_json(&text))?.get_mut("providers").map(Value::take) {
+        Some(Value::Object(providers)) => Ok(providers),
+        _ => Err(anyhow!("{} must have the form {{\"providers\": {{…}}}}", abbreviate(path))),
+    }
+}
+
+fn check_provider(provider: &Value) -> Result<()> {
+    ensure!(provider.is_object(), "it must be an object");
+    ensure!(provider.get("apiKey").is_none_or(Value::is_string), "\"apiKey\" must be a string");
+    ensure!(provider.get("baseUrl").is_none_or(Value::is_string), "\"baseUrl\" must be a string");
+    ensure!(provider.get("models").is_none_or(Value::is_array), "\"models\" must be an array");
+    let has_id = |model: &Value| model["id"].as_str().is_some_and(|id| !id.is_empty());
+    ensure!(items(&provider["models"]).iter().all(has_id), "each model must be an object with an \"id\"");
+    Ok(())
+}
+
+/// Blanks the `//` comments and trailing commas that Pi allows in this file, so that errors keep their positions.
+fn plain_json(text: &str) -> String {
+    let mut bytes = text.as_bytes().to_vec();
+    let (mut at, mut in_string, mut comma) = (0, false, None);
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'\\' if in_string => at += 1,
+            b'"' => (in_string, comma) = (!in_string, None),
+            _ if in_string || byte.is_ascii_whitespace() => {}
+            b'/' if bytes.get(at + 1) == Some(&b'/') => {
+                bytes[at..].iter_mut().take_while(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            }
+            b',' => comma = Some(at),
+            _ => {
+                if let Some(comma) = comma.take().filter(|_| matches!(byte, b'}' | b']')) {
+                    bytes[comma] = b' ';
+                }
+            }
+        }
+        at += 1;
+    }
+    String::from_utf8_lossy(&bytes).into()
+}
