@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod auth;
 pub mod models;
 pub mod output;
 pub mod sessions;

@@ -42,7 +42,7 @@ impl Answer {
     }
 }
 
-fn hide(secrets: &[String], text: String) -> String {
+pub(super) fn hide(secrets: &[String], text: String) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.fold(text, |text, secret| text.replace(secret, "[hidden]"))
 }

@@ -13,9 +13,12 @@ mod failure;
 mod history;
 mod http;
 mod json;
+pub mod local;
+pub mod oauth;
 mod protocol;
 mod proxy;
 mod reply;
+mod service;
 pub mod sse;
 
 use std::cell::RefCell;

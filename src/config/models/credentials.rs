@@ -180,13 +180,25 @@ impl Registry {
         })
     }
 
-    /// Removes a provider's entry from `auth.json`, and tells whether there was one.
-    pub fn forget_key(&self, provider: &str) -> Result<bool> {
-        let was_stored = file::read_object(&self.auth_path())?.contains_key(provider);
-        if was_stored {
+    /// The variables that a provider's address still needs.
+    pub fn missing_variables(&self, provider: &str) -> Vec<&'static str> {
+        let address = self.default_of(provider).map(|model| model.base_url.clone()).unwrap_or_default();
+        let needs = Provider::find(provider).map_or(&[][..], |built_in| built_in.needs);
+        needs.iter().copied().filter(|name| address.contains(name)).collect()
+    }
+
+    /// Removes a provider's entry from `auth.json`, and says how things stand then.
+    pub fn sign_out(&self, provider: &str) -> Result<String> {
+        let name = self.provider_name(provider);
+        let mut outcome = format!("Nothing is stored for {name}.");
+        if file::read_object(&self.auth_path())?.contains_key(provider) {
             self.change_stored(&mut |stored| drop(stored.shift_remove(provider)))?;
+            outcome = format!("Signed out of {name}.");
         }
-        Ok(was_stored)
+        Ok(match self.key(provider) {
+            Ok(Some((source, _))) => format!("{outcome} The key from {source} still applies."),
+            _ => outcome,
+        })
     }
 
     fn change_stored(&self, change: &mut dyn FnMut(&mut Map<String, Value>)) -> Result<()> {

@@ -160,9 +160,13 @@ impl Registry {
         Arc::new(model)
     }
 
-    /// Remembers the models that a local server listed, which are entries as in `models.json`.
+    /// The models that a local server last listed, as entries of `models.json`.
+    pub fn remembered(&self, provider: &str) -> Vec<Value> {
+        self.files().definitions.found(provider).into()
+    }
+
     pub fn remember(&self, provider: &str, models: Vec<Value>) -> Result<()> {
-        if self.files().definitions.found(provider) == models {
+        if self.remembered(provider) == models {
             return Ok(());
         }
         file::update_object(&self.found_path(), Access::Private, &mut |found| {

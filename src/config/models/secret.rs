@@ -50,7 +50,7 @@ pub enum Secret {
 
 impl Secret {
     /// Reads a value of `models.json` or `auth.json`. Fails with the name of a variable that is not set.
-    pub(super) fn parse(value: &str, variables: &Variables) -> Result<Self> {
+    pub fn parse(value: &str, variables: &Variables) -> Result<Self> {
         if let Some(line) = value.strip_prefix('!') {
             return Ok(Self::Command { line: line.into(), output: Arc::default() });
         }

@@ -1,0 +1,191 @@
+//! Servers that users run themselves: asking llama.cpp and Ollama for their models, and loading a router's models.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::json::{items, text};
+use super::service::Service;
+use crate::config::models::{LLAMA, OLLAMA, Provider, Registry, Secret};
+use crate::session::ThinkingLevel;
+
+/// Taken for a model whose server does not say.
+const USUAL_CONTEXT: u64 = 32_768;
+
+pub struct Server {
+    provider: &'static Provider,
+    service: Service,
+}
+
+/// A model on a server.
+#[derive(Clone)]
+pub struct Listed {
+    pub id: String,
+    pub state: State,
+    /// Its entry for the registry, if it can be asked as it is.
+    definition: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Loaded,
+    /// Loaded, but out of memory until the next request.
+    Sleeping,
+    Loading,
+    Unloaded,
+    /// Its last load failed.
+    Failed,
+    /// The server is no router, and neither loads nor unloads on request.
+    Fixed,
+}
+
+/// Asks each server that is set up for its models. One that does not answer keeps the list that it last gave.
+pub async fn refresh_all(registry: &Registry) -> Vec<anyhow::Error> {
+    let mut errors = Vec::new();
+    for provider in [LLAMA, OLLAMA].into_iter().filter(|provider| registry.has_credentials(provider)) {
+        errors.extend(async { Server::configured(registry, provider)?.refresh(registry).await }.await.err());
+    }
+    errors
+}
+
+/// Tries a server, and saves its address and key if it answers. Returns its models.
+pub async fn connect(
+    registry: &Registry,
+    provider: &'static Provider,
+    address: &str,
+    key: &str,
+) -> Result<Vec<Listed>> {
+    let scheme = if address.contains("://") { "" } else { "http://" };
+    let address = format!("{scheme}{}", address.trim_end_matches('/').trim_end_matches("/v1"));
+    let secret = (!key.is_empty()).then(|| Secret::parse(key, registry.environment())).transpose()?;
+    let models = Server { provider, service: Service::new(registry, &address, secret) }.refresh(registry).await?;
+    registry.store_key(
+        provider.id,
+        key,
+        &Vec::from_iter(provider.needs.iter().map(|name| (*name, address.clone()))),
+    )?;
+    Ok(models)
+}
+
+impl Server {
+    pub fn configured(registry: &Registry, provider: &str) -> Result<Self> {
+        let missing = || format!("No {provider} server is set up. Use /login {provider}.");
+        let (row, address) = Provider::find(provider).zip(registry.local_address(provider)).with_context(missing)?;
+        let key = registry.key(provider)?.map(|(_, key)| key);
+        Ok(Self { provider: row, service: Service::new(registry, &address, key) })
+    }
+
+    /// The server's models. The registry remembers those that can be asked.
+    pub async fn refresh(&self, registry: &Registry) -> Result<Vec<Listed>> {
+        let mut models = match self.provider.id {
+            OLLAMA => self.list_ollama().await?,
+            _ => self.list_llama(&registry.remembered(LLAMA)).await?,
+        };
+        models.sort_by_key(|model| !matches!(model.state, State::Loaded | State::Sleeping));
+        registry.remember(self.provider.id, models.iter().filter_map(|model| model.definition.clone()).collect())?;
+        Ok(models)
+    }
+
+    /// Has a router load or unload a model. It answers before the work is done.
+    pub async fn set_loaded(&self, id: &str, loaded: bool) -> Result<()> {
+        let path = if loaded { "/models/load" } else { "/models/unload" };
+        self.service.call(path, Some(json!({"model": id}))).await.map(drop)
+    }
+
+    async fn list_llama(&self, remembered: &[Value]) -> Result<Vec<Listed>> {
+        let listing = self.service.call("/models", None).await?;
+        ensure!(listing["data"].is_array(), "The server lists no models. Check that it is llama.cpp.");
+        // Unlike the list, this needs the key, so a wrong one shows here.
+        let server = self.service.call("/props", None).await?;
+        let mut models = Vec::new();
+        for entry in items(&listing["data"]) {
+            let (id, state) = (text(&entry["id"]), state_of(&entry["status"]));
+            let definition = match state {
+                State::Fixed => Some(llama_definition(entry, &server)),
+                State::Loaded | State::Sleeping => {
+                    let query = String::from_iter(form_urlencoded::byte_serialize(id.as_bytes()));
+                    let props = self.service.call(&format!("/props?model={query}&autoload=false"), None).await;
+                    Some(llama_definition(entry, &props.unwrap_or_default()))
+                }
+                _ if server["models_autoload"] == false => None,
+                // Only a running model tells of its template, so what it told before is kept.
+                _ => remembered
+                    .iter()
+                    .find(|old| old["id"] == id)
+                    .cloned()
+                    .or(Some(llama_definition(entry, &Value::Null))),
+            };
+            let outputs = &entry["architecture"]["output_modalities"];
+            let chats = !items(outputs).iter().any(|output| output == "decisions");
+            models.push(Listed { id: id.into(), state, definition: definition.filter(|_| chats) });
+        }
+        Ok(models)
+    }
+
+    async fn list_ollama(&self) -> Result<Vec<Listed>> {
+        let listing = self.service.call("/api/tags", None).await?;
+        let running = self.service.call("/api/ps", None).await.unwrap_or_default();
+        let mut models = Vec::new();
+        for id in items(&listing["models"]).iter().map(|entry| text(&entry["name"])) {
+            let shown = self.service.call("/api/show", Some(json!({"model": id}))).await.unwrap_or_default();
+            let can = |what: &str| items(&shown["capabilities"]).iter().any(|capability| capability == what);
+            let loaded = items(&running["models"]).iter().find(|entry| entry["name"] == id);
+            let set =
+                text(&shown["parameters"]).lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
+            let context = loaded.and_then(|entry| entry["context_length"].as_u64()).or(set);
+            let mut definition = definition(id, context, can("vision"));
+            if can("thinking") {
+                definition["reasoning"] = json!(true);
+                definition["thinkingLevelMap"] = json!({"off": "none", "minimal": null});
+            }
+            models.push(Listed {
+                id: id.into(),
+                state: State::Fixed,
+                definition: (!can("embedding")).then_some(definition),
+            });
+        }
+        Ok(models)
+    }
+}
+
+fn state_of(status: &Value) -> State {
+    match status["value"].as_str() {
+        None => State::Fixed,
+        Some("loaded") => State::Loaded,
+        Some("sleeping") => State::Sleeping,
+        Some("loading" | "downloading") => State::Loading,
+        Some(_) if status["failed"] == true => State::Failed,
+        Some(_) => State::Unloaded,
+    }
+}
+
+fn definition(id: &str, context: Option<u64>, sees: bool) -> Value {
+    let context = context.filter(|tokens| *tokens > 0).unwrap_or(USUAL_CONTEXT);
+    let input = if sees { json!(["text", "image"]) } else { json!(["text"]) };
+    json!({"id": id, "contextWindow": context, "maxTokens": context, "input": input})
+}
+
+fn llama_definition(entry: &Value, props: &Value) -> Value {
+    let flags = items(&entry["status"]["args"]).windows(2);
+    let flag = flags.filter(|pair| pair[0] == "--ctx-size").find_map(|pair| text(&pair[1]).parse().ok());
+    let sizes = [props["default_generation_settings"]["n_ctx"].as_u64(), flag, entry["context_length"].as_u64()];
+    let inputs = items(&entry["architecture"]["input_modalities"]);
+    let sees = props["modalities"]["vision"] == true || inputs.iter().any(|input| input == "image");
+    let mut model = definition(text(&entry["id"]), sizes.into_iter().flatten().find(|size| *size > 0), sees);
+
+    let efforts = items(&props["chat_template_caps"]["reasoning_effort_levels"]);
+    if efforts.is_empty() && !text(&props["chat_template"]).contains("enable_thinking") {
+        return model;
+    }
+    let mut arguments = json!({"enable_thinking": {"$var": "thinking.enabled"}});
+    if !efforts.is_empty() {
+        arguments["reasoning_effort"] = json!({"$var": "thinking.effort"});
+    }
+    // A template that can only turn thinking on and off has one level.
+    let offers =
+        |name: &str| if efforts.is_empty() { name == "medium" } else { efforts.iter().any(|effort| effort == name) };
+    let levels = ThinkingLevel::NAMES[1..].iter().map(|name| (*name, offers(name).then_some(*name)));
+    model["thinkingLevelMap"] = levels.chain(offers("none").then_some(("off", Some("none")))).collect();
+    model["reasoning"] = json!(true);
+    model["compat"] = json!({"thinkingFormat": "chat-template", "chatTemplateKwargs": arguments});
+    model
+}

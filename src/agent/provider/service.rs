@@ -1,0 +1,60 @@
+//! Small JSON calls beside the conversation, such as for a list of models.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use super::exchange::hide;
+use super::failure::Fault;
+use super::http::{Link, Route, refusal};
+use crate::config::models::{Registry, Secret};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub(super) struct Service {
+    link: Arc<Link>,
+    key: Option<Secret>,
+}
+
+impl Service {
+    pub fn new(registry: &Registry, root: &str, key: Option<Secret>) -> Self {
+        let mut route = Route::new(registry, root);
+        route.patience = Some(PATIENCE);
+        Self { link: Arc::new(Link::new(route)), key }
+    }
+
+    /// A `POST` of `body`, or without one a `GET`, to a path under the root.
+    pub async fn call(&self, path: &str, body: Option<Value>) -> Result<Value> {
+        let (Self { link, key }, url) = (self.clone(), format!("{}{path}", self.link.route.url));
+        smol::unblock(move || {
+            let key = key.map(|key| key.reveal()).transpose().context("there is no key")?;
+            let answer = fetch(&link, &url, key.as_deref(), body);
+            answer.map_err(|fault| anyhow!(hide(key.as_slice(), fault.message)))
+        })
+        .await
+    }
+}
+
+fn fetch(link: &Link, url: &str, key: Option<&str>, body: Option<Value>) -> Result<Value, Fault> {
+    let mut request = ureq::http::Request::builder().uri(url);
+    if let Some(key) = key {
+        request = request.header("authorization", format!("Bearer {key}"));
+    }
+    let agent = link.agent()?;
+    let response = match body {
+        Some(body) => {
+            let post = request.method("POST").header("content-type", "application/json");
+            post.body(body.to_string().into_bytes()).map(|post| agent.run(post))
+        }
+        None => request.body(()).map(|get| agent.run(get)),
+    };
+    let response = response.map_err(Into::into).flatten().map_err(|error| link.explain(error))?;
+    if !response.status().is_success() {
+        return Err(refusal(response));
+    }
+    let bytes = response.into_body().read_to_vec().map_err(|error| link.explain(error))?;
+    serde_json::from_slice(&bytes).map_err(|_| Fault::fatal("The server's answer is not JSON. Check its address."))
+}

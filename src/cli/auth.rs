@@ -1,0 +1,182 @@
+//! `pith auth`: signing in and out without a session, and handing credentials to scripts.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+use serde_json::json;
+use smol::future::FutureExt;
+
+use super::output::{inert, print, warn};
+use crate::agent::provider::{local, oauth};
+use crate::config::Config;
+use crate::config::models::{OPENROUTER, Provider, Registry, Secret};
+
+const CTRL_C: char = '\x03';
+
+#[derive(Default)]
+struct Arguments<'a> {
+    provider: Option<&'a str>,
+    model: Option<&'a str>,
+    switches: Vec<&'a str>,
+}
+
+type Run = fn(&Registry, &Arguments) -> Result<ExitCode>;
+
+/// Each command, the switches that it takes, and what it does.
+const COMMANDS: &[(&str, &[&str], Run)] = &[
+    ("login", &["--api-key", "--no-browser"], log_in),
+    ("logout", &[], log_out),
+    ("check", &["--json", "--credentials", "--no-refresh"], check),
+    ("print-api-key", &[], print_key),
+    ("print-bearer-token", &[], |_, _| bail!("pith holds API keys and no OAuth tokens; use `pith auth print-api-key`")),
+];
+
+pub fn run(config: Rc<Config>, words: &[String]) -> Result<ExitCode> {
+    let mut words = words.iter().map(String::as_str);
+    let name = words.next().unwrap_or_default();
+    let Some((_, switches, run)) = COMMANDS.iter().find(|(known, ..)| *known == name) else {
+        bail!("`pith auth` takes one of: {}", Vec::from_iter(COMMANDS.iter().map(|(name, ..)| *name)).join(", "));
+    };
+    let mut arguments = Arguments::default();
+    while let Some(word) = words.next() {
+        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let mut value = || attached.or_else(|| words.next()).with_context(|| format!("{flag} needs a value"));
+        match flag {
+            "--provider" => arguments.provider = Some(value()?),
+            "--model" => arguments.model = Some(value()?),
+            "--min-expiry" => _ = value()?,
+            _ if switches.contains(&word) => arguments.switches.push(word),
+            _ if word.starts_with('-') => bail!("`pith auth {name}` does not take {flag}"),
+            _ if arguments.provider.is_none() => arguments.provider = Some(word),
+            // It may be a key, so it is not repeated.
+            _ => bail!("`pith auth {name}` takes one provider and nothing after it"),
+        }
+    }
+    let registry = Registry::load(config);
+    registry.problems().iter().for_each(|problem| warn(problem));
+    run(&registry, &arguments)
+}
+
+impl Arguments<'_> {
+    fn has(&self, switch: &str) -> bool {
+        self.switches.contains(&switch)
+    }
+
+    fn provider(&self, registry: &Registry) -> Result<String> {
+        match (self.provider, self.model) {
+            (Some(provider), _) => registry.provider_id(provider),
+            (None, Some(model)) => Ok(registry.resolve(model)?.model.provider.clone()),
+            (None, None) => bail!("name a provider: {}", registry.providers().join(", ")),
+        }
+    }
+}
+
+fn log_in(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
+    let id = arguments.provider(registry)?;
+    let (name, built_in) = (registry.provider_name(&id), Provider::find(&id));
+    if registry.has_sign_in(&id) {
+        ensure!(
+            io::stdin().is_terminal(),
+            "Pi is signed in to {name}; run `pith auth logout {id}` first to replace that"
+        );
+        let answer = ask(&format!("Pi is signed in to {name}. Replace that sign-in? [y/N]"))?;
+        ensure!(answer.to_lowercase().starts_with('y'), "nothing was changed");
+    }
+    if let Some((provider, usual)) = built_in.and_then(|provider| Some((provider, provider.usual_address?))) {
+        let address = Some(ask(&format!("Address [{usual}]:"))?).filter(|address| !address.is_empty());
+        let key = ask_secret("API key, if it has one:")?;
+        smol::block_on(local::connect(registry, provider, address.as_deref().unwrap_or(usual), &key))?;
+    } else if id == OPENROUTER && !arguments.has("--api-key") {
+        sign_in(registry, !arguments.has("--no-browser"))?;
+    } else {
+        let key = ask_secret(&format!("API key for {name}:"))?;
+        ensure!(!key.is_empty(), "no key was given");
+        let missing = registry.missing_variables(&id).into_iter();
+        let variables: Result<Vec<_>> = missing.map(|variable| Ok((variable, ask(&format!("{variable}:"))?))).collect();
+        registry.store_key(&id, &key, &variables?)?;
+    }
+    print(&format!("Signed in to {name}.\n")).map(|()| ExitCode::SUCCESS)
+}
+
+fn sign_in(registry: &Registry, may_open_browser: bool) -> Result<()> {
+    let sign_in = oauth::SignIn::start(registry)?;
+    print(&format!("Open this page to sign in:\n\n{}\n\n{}\n", sign_in.url, oauth::INSTRUCTIONS))?;
+    if may_open_browser {
+        sign_in.open_browser(registry.environment());
+    }
+    smol::block_on(async {
+        let pasted = async { oauth::code_in(&smol::unblock(|| ask(">")).await?) };
+        sign_in.finish(registry, &sign_in.code_from_browser().or(pasted).await?).await
+    })
+}
+
+fn log_out(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
+    // An entry may be of a provider that only Pi has.
+    let stored = arguments.provider.map(String::from).filter(|id| registry.stored_providers().contains(id));
+    let id = stored.map_or_else(|| arguments.provider(registry), Ok)?;
+    print(&format!("{}\n", registry.sign_out(&id)?)).map(|()| ExitCode::SUCCESS)
+}
+
+/// The statuses and reasons are Pi's.
+fn check(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
+    let provider = arguments.provider(registry);
+    let key = provider.as_ref().ok().filter(|id| registry.has_credentials(id)).map(|id| key_of(registry, id));
+    let (status, code, reason) = match (&provider, &key) {
+        (Err(_), _) if arguments.provider.is_some() => ("not_ready", 1, Some("provider_not_found")),
+        (Err(error), _) | (_, Some(Err(error))) => {
+            warn(&format!("{error:#}"));
+            ("invalid", 2, Some("invalid_state"))
+        }
+        (Ok(_), None) => ("not_ready", 1, Some("credentials_not_configured")),
+        (Ok(_), Some(Ok(_))) => ("ready", 0, None),
+    };
+    let shown = key.and_then(Result::ok).flatten().filter(|_| arguments.has("--credentials"));
+    let mut report = json!({"status": status, "provider": provider.as_deref().ok().or(arguments.provider)});
+    let detail = reason.map_or(("authType", "api_key"), |reason| ("reason", reason));
+    for (key, value) in [detail].into_iter().chain(shown.as_deref().map(|key| ("credentials", key))) {
+        report[key] = json!(value);
+    }
+    let line = if arguments.has("--json") { report.to_string() } else { shown.unwrap_or(status.into()) };
+    print(&format!("{line}\n")).map(|()| ExitCode::from(code))
+}
+
+fn print_key(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
+    let id = arguments.provider(registry)?;
+    let key = key_of(registry, &id)?.with_context(|| format!("there is no API key for {id}"))?;
+    print(&format!("{key}\n")).map(|()| ExitCode::SUCCESS)
+}
+
+fn key_of(registry: &Registry, provider: &str) -> Result<Option<String>> {
+    let reveal = |(source, key): (_, Secret)| key.reveal().with_context(|| format!("there is no key from {source}"));
+    registry.key(provider)?.map(reveal).transpose()
+}
+
+/// Reads a line. The question is shown only to a person.
+fn ask(question: &str) -> Result<String> {
+    if io::stdin().is_terminal() {
+        eprint!("{} ", inert(question));
+    }
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).context("cannot read the answer")?;
+    Ok(line.trim_start_matches('\u{feff}').trim().into())
+}
+
+/// As [`ask`], with nothing echoed. Ctrl+C ends the line in place of the program, so that echo always comes back.
+fn ask_secret(question: &str) -> Result<String> {
+    let Ok(usual) = tcgetattr(io::stdin()) else { return ask(question) };
+    let mut hidden = usual.clone();
+    hidden.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    hidden.special_codes[SpecialCodeIndex::VEOL] = CTRL_C as u8;
+    tcsetattr(io::stdin(), OptionalActions::Now, &hidden)?;
+    eprint!("{} ", inert(question));
+    let mut line = [0; 4096];
+    let length = io::Read::read(&mut io::stdin(), &mut line);
+    tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
+    eprintln!();
+    let line = String::from_utf8_lossy(&line[..length?]);
+    ensure!(!line.ends_with(CTRL_C), "cancelled");
+    Ok(line.trim().into())
+}
