@@ -1,3 +1,249 @@
-//! The agent.
+//! The agent: commands in, events out.
+//!
+//! An [`Agent`] is a handle shared on one thread. Its commands return at once, or start work on the executor, and all
+//! that follows arrives as [`Event`]s, the same ones for the interface and for the print, JSON and RPC modes. It does
+//! one piece of work at a time (a run, or a summary that was asked for), beside at most one `!` command.
 
+mod attach;
+mod calls;
+mod cancel;
+mod compaction;
+mod event;
+mod hook;
+pub mod image;
+mod prompt;
 pub mod provider;
+mod queue;
+mod retry;
+mod run;
+pub mod shell;
+mod subscribers;
+pub mod tools;
+mod work;
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use smol::LocalExecutor;
+
+pub use attach::{Attachment, attachment};
+pub use cancel::Cancel;
+pub use compaction::{Leave, Moved};
+pub use event::{Compacted, CompactionReason, Event, Retry, SummaryKind};
+pub use hook::{Hook, Pending};
+pub use queue::{Delivery, Disposition, Input, Queued};
+pub use subscribers::Events;
+pub use tools::ToolChoice;
+pub use work::Activity;
+
+use crate::config::Config;
+use crate::config::models::{Choice, Model, NO_MODEL, Registry};
+use crate::session::{Message, Session, ThinkingLevel};
+use provider::Client;
+use subscribers::Subscribers;
+use tools::{Tool, Toolbox};
+use work::Job;
+
+/// What an agent starts with.
+pub struct Setup {
+    pub executor: Rc<LocalExecutor<'static>>,
+    pub config: Rc<Config>,
+    pub registry: Rc<Registry>,
+    pub session: Session,
+    pub model: Option<Arc<Model>>,
+    pub thinking: ThinkingLevel,
+    pub tools: ToolChoice,
+}
+
+/// See the [module](self).
+pub struct Agent {
+    executor: Rc<LocalExecutor<'static>>,
+    config: Rc<Config>,
+    registry: Rc<Registry>,
+    client: Client,
+    session: RefCell<Session>,
+    model: RefCell<Option<Arc<Model>>>,
+    thinking: Cell<ThinkingLevel>,
+    tools: RefCell<Toolbox>,
+    hooks: RefCell<Vec<Rc<dyn Hook>>>,
+    subscribers: Subscribers,
+    queue: RefCell<Vec<Queued>>,
+    activity: Cell<Activity>,
+    work: RefCell<Option<Job>>,
+    shell: RefCell<Option<Job>>,
+    /// Results of `!` commands that wait for the work to end, since nothing may come between a call and its result.
+    deferred: RefCell<Vec<Arc<Message>>>,
+}
+
+impl Agent {
+    /// Starts no thread and touches no file.
+    pub fn new(setup: Setup) -> Rc<Self> {
+        Rc::new(Self {
+            client: Client::new(setup.registry.clone()),
+            executor: setup.executor,
+            config: setup.config,
+            registry: setup.registry,
+            session: setup.session.into(),
+            model: setup.model.into(),
+            thinking: setup.thinking.into(),
+            tools: Toolbox::new(setup.tools).into(),
+            hooks: RefCell::default(),
+            subscribers: Subscribers::default(),
+            queue: RefCell::default(),
+            activity: Activity::Idle.into(),
+            work: RefCell::default(),
+            shell: RefCell::default(),
+            deferred: RefCell::default(),
+        })
+    }
+
+    /// Every event from now on. A subscriber that stops taking them holds the agent up.
+    pub fn subscribe(&self) -> Events {
+        self.subscribers.add()
+    }
+
+    fn emit(&self, event: Event) {
+        self.subscribers.send(event);
+    }
+
+    pub fn executor(&self) -> &Rc<LocalExecutor<'static>> {
+        &self.executor
+    }
+
+    pub fn config(&self) -> &Rc<Config> {
+        &self.config
+    }
+
+    pub fn registry(&self) -> &Rc<Registry> {
+        &self.registry
+    }
+
+    /// Never hold this across an `await`.
+    pub fn session(&self) -> Ref<'_, Session> {
+        self.session.borrow()
+    }
+
+    /// Never hold this across an `await`.
+    pub fn session_mut(&self) -> RefMut<'_, Session> {
+        self.session.borrow_mut()
+    }
+
+    pub fn model(&self) -> Option<Arc<Model>> {
+        self.model.borrow().clone()
+    }
+
+    /// The model, if a request could be sent to it now.
+    pub fn ready(&self) -> Result<Arc<Model>> {
+        let model = self.model().context(NO_MODEL)?;
+        self.registry.account(&model)?;
+        Ok(model)
+    }
+
+    pub fn thinking_level(&self) -> ThinkingLevel {
+        self.thinking.get()
+    }
+
+    /// Changes the model, and the thinking level to suit it, from the next request on. No setting is saved.
+    pub fn set_model(&self, choice: &Choice) {
+        self.model.replace(Some(choice.model.clone()));
+        self.emit(Event::ModelChanged);
+        self.set_thinking_level(self.registry.level_for(choice, self.thinking_level()));
+    }
+
+    /// Takes the nearest level that the model has. No setting is saved.
+    pub fn set_thinking_level(&self, level: ThinkingLevel) {
+        let level = self.model().map_or(level, |model| model.clamp(level));
+        if self.thinking.replace(level) != level {
+            self.emit(Event::ThinkingLevelChanged(level));
+        }
+        self.record_model();
+    }
+
+    /// Goes to the model's next level, unless it has only one.
+    pub fn cycle_thinking_level(&self) -> Option<ThinkingLevel> {
+        let levels = self.model()?.levels();
+        let next = levels.iter().find(|level| **level > self.thinking_level()).or(levels.first());
+        let next = *next.filter(|_| levels.len() > 1)?;
+        self.set_thinking_level(next);
+        Some(next)
+    }
+
+    /// Brings the session's record of the model and thinking level up to date.
+    fn record_model(&self) {
+        let mut session = self.session_mut();
+        if let Some(model) = self.model() {
+            session.set_model(&model.provider, &model.id);
+        }
+        session.set_thinking_level(self.thinking_level());
+    }
+
+    pub fn set_session_name(&self, name: &str) {
+        self.session_mut().set_name(name);
+        self.emit(Event::SessionNamed(self.session().name().map(Into::into)));
+        self.report_session_warnings();
+    }
+
+    fn report_session_warnings(&self) {
+        let warnings = self.session_mut().take_warnings();
+        warnings.into_iter().for_each(|warning| self.emit(Event::Warning(warning)));
+    }
+
+    /// Opens the connection ahead of a prompt. It is cheap enough for every key.
+    pub fn warm(&self) {
+        if let Some(model) = self.model() {
+            self.client.warm(&model);
+        }
+    }
+
+    pub fn add_hook(&self, hook: Rc<dyn Hook>) {
+        self.hooks.borrow_mut().push(hook);
+    }
+
+    fn hooks(&self) -> Vec<Rc<dyn Hook>> {
+        self.hooks.borrow().clone()
+    }
+
+    /// Adds a tool from the next request on, in place of any with its name.
+    pub fn add_tool(&self, tool: Tool) {
+        self.tools.borrow_mut().add(tool);
+    }
+
+    /// The tools that the model is offered.
+    pub fn tools(&self) -> Vec<Rc<Tool>> {
+        self.tools.borrow().active(&self.config.settings())
+    }
+
+    /// [Stops](Self::stop), and goes on in `session`: in its directory, and with its model if it names one.
+    pub async fn replace_session(&self, session: Session) {
+        self.stop().await;
+        if *self.config.cwd() != *session.cwd() && session.cwd().is_dir() {
+            self.config.change_dir(session.cwd());
+        }
+        self.session.replace(session);
+        self.branch_changed();
+    }
+
+    /// Tells the agent that its session has moved to another branch, whose model it then takes.
+    pub fn branch_changed(&self) {
+        self.emit(Event::BranchChanged);
+        let (restored, level) = {
+            let session = self.session();
+            (
+                session.model().map(|(provider, id)| self.registry.restore(Some((&provider, &id)))),
+                session.thinking_level(),
+            )
+        };
+        match restored {
+            Some((_, Some(warning))) => self.emit(Event::Warning(warning)),
+            Some((Some(choice), None)) => {
+                self.model.replace(Some(choice.model));
+                self.emit(Event::ModelChanged);
+            }
+            _ => {}
+        }
+        self.set_thinking_level(level.unwrap_or(self.thinking_level()));
+        self.report_session_warnings();
+    }
+}

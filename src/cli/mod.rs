@@ -1,6 +1,7 @@
 //! The command line.
 
 pub mod auth;
+pub mod headless;
 pub mod models;
 pub mod output;
 pub mod sessions;

@@ -1,0 +1,173 @@
+//! Makes the message for a prompt: its text, then what each `@path` in it names, then its images.
+//!
+//! What cannot be attached is reported to both the user and the model, and the rest is sent.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::tools::{Workspace, read, walk};
+use super::{Agent, Cancel, Event, Input, Queued, image};
+use crate::session::{Block, Image, Message, text_of};
+
+/// The most entries of a directory's tree.
+const TREE_LIMIT: usize = 500;
+
+/// The most text that a file named on the command line may hold.
+const WHOLE_FILE_LIMIT_MIB: u64 = 16;
+
+/// A file, as a prompt holds it.
+#[derive(Debug)]
+pub struct Attachment {
+    /// A `<file>` element.
+    pub text: String,
+    pub image: Option<Image>,
+}
+
+impl Attachment {
+    fn new(path: &Path, content: &str, image: Option<Image>) -> Self {
+        let name = super::prompt::escape(&path.to_string_lossy());
+        let content = content.strip_suffix('\n').unwrap_or(content);
+        let newline = if content.is_empty() { "" } else { "\n" };
+        Self { text: format!("<file name=\"{name}\">{newline}{content}{newline}</file>"), image }
+    }
+}
+
+/// All of a file, or a directory's tree, as an `@file` on the command line attaches it.
+pub fn attachment(path: &Path) -> Result<Attachment> {
+    if path.is_dir() {
+        return Ok(Attachment::new(path, &tree(path), None));
+    }
+    let mut file = BufReader::new(read::open(path)?);
+    if image::mime_of(file.fill_buf()?).is_some() {
+        return Ok(Attachment::new(path, "", Some(image::from_bytes(&image::read(file)?)?)));
+    }
+    let mut bytes = Vec::new();
+    file.take((WHOLE_FILE_LIMIT_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= WHOLE_FILE_LIMIT_MIB << 20, "it is larger than {WHOLE_FILE_LIMIT_MIB} MiB");
+    ensure!(!bytes.contains(&0), "it is neither text nor an image");
+    Ok(Attachment::new(path, read::visible(&bytes).trim_start_matches('\u{feff}'), None))
+}
+
+/// As much of a file as the `read` tool gives.
+fn excerpt(path: &Path, workspace: &Workspace) -> Result<Attachment> {
+    if path.is_dir() {
+        return attachment(path);
+    }
+    let mut content = read::read(path, None, None, workspace)?.content;
+    let text = text_of(&content).into_owned();
+    let image = if let Some(Block::Image(image)) = content.pop() { Some(image) } else { None };
+    Ok(Attachment::new(path, &text, image))
+}
+
+/// The paths under `root`, down to the greatest depth at which all of them fit.
+fn tree(root: &Path) -> String {
+    let mut paths = Vec::new();
+    for depth in 1.. {
+        let entries = walk::walker(root).max_depth(Some(depth)).build().flatten().skip(1);
+        let mut deeper: Vec<_> = entries.take(TREE_LIMIT + 1).map(|entry| walk::label(root, &entry)).collect();
+        deeper.sort();
+        if deeper.len() > TREE_LIMIT {
+            paths = if depth == 1 { deeper } else { paths };
+            paths.push("[There are more entries than are listed here.]".into());
+            break;
+        }
+        if std::mem::replace(&mut paths, deeper).len() == paths.len() {
+            break;
+        }
+    }
+    paths.join("\n")
+}
+
+/// What follows each typed `@` that begins a word: up to a closing quote, or else up to white space.
+fn mentions(input: &Input) -> Vec<String> {
+    let text = &input.text;
+    let ends = input.pasted.iter().map(|paste| paste.start).chain([text.len()]);
+    let starts = [0].into_iter().chain(input.pasted.iter().map(|paste| paste.end));
+    let signs = starts.zip(ends).flat_map(|(start, end)| {
+        text.get(start..end).unwrap_or_default().match_indices('@').map(move |(at, _)| start + at)
+    });
+    let begins_word =
+        |at: &usize| !text[..*at].ends_with(|before: char| before.is_ascii_alphanumeric() || before == '@');
+    let names = signs.filter(begins_word).filter_map(|at| {
+        // No path is longer than this, and a line of nothing but mentions then costs linear time.
+        let rest = &text[at + 1..text.floor_char_boundary(at + 4096)];
+        match rest.strip_prefix('"') {
+            Some(quoted) => Some(quoted.split_once('"')?.0),
+            None => rest.split(char::is_whitespace).next(),
+        }
+    });
+    names.filter(|name| !name.is_empty()).map(Into::into).collect()
+}
+
+/// The file that a mention names, perhaps with the sentence's punctuation after it.
+fn locate(mention: &str, workspace: &Workspace) -> Option<PathBuf> {
+    let bare = mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']', '\'', '"', '`']);
+    // Chinese and Japanese put no space after a comma or a full stop.
+    let clause = mention.split(['，', '。', '、', '：', '；', '？', '！', '）']).next().unwrap_or_default();
+    let names = [mention, bare.trim_end_matches("'s"), clause].into_iter().filter(|name| !name.is_empty());
+    names.map(|name| workspace.resolve(name)).find(|path| path.exists())
+}
+
+/// The blocks that follow a prompt's text, and the complaints among them.
+fn gather(mentions: &[String], images: &[Image], workspace: &Workspace) -> (Vec<Block>, Vec<String>) {
+    let (mut blocks, mut complaints, mut attached) = (Vec::new(), Vec::new(), Vec::new());
+    let mut add = |what: String, outcome: Result<(Option<String>, Option<Image>)>| match outcome {
+        Ok((text, image)) => blocks.extend(text.map(Block::text).into_iter().chain(image.map(Block::Image))),
+        Err(error) => {
+            let complaint = format!("{what} is not attached: {error:#}");
+            blocks.push(Block::text(format!("[{complaint}]")));
+            complaints.push(complaint);
+        }
+    };
+    for path in mentions.iter().filter_map(|mention| locate(mention, workspace)) {
+        if !attached.contains(&path) {
+            add(path.display().to_string(), excerpt(&path, workspace).map(|file| (Some(file.text), file.image)));
+            attached.push(path);
+        }
+    }
+    for (index, image) in images.iter().enumerate() {
+        let prepared = image::bytes_of(image).and_then(|bytes| image::prepare(bytes, &workspace.images));
+        add(format!("Image {}", index + 1), prepared.map(|(image, note)| (note, Some(image))));
+    }
+    (blocks, complaints)
+}
+
+impl Agent {
+    pub(super) async fn compose(&self, queued: Queued) -> Message {
+        let mut blocks = Vec::from_iter((!queued.text.is_empty()).then(|| Block::text(&*queued.text)));
+        let (mentions, images) = (mentions(&queued.input), queued.input.images);
+        if !mentions.is_empty() || !images.is_empty() {
+            let workspace = Workspace::of(self, Cancel::default());
+            let (attached, complaints) = smol::unblock(move || gather(&mentions, &images, &workspace)).await;
+            blocks.extend(attached);
+            let has_image = blocks.iter().any(|block| matches!(block, Block::Image(_)));
+            let unseen = self.why_images_are_unseen().filter(|_| has_image);
+            complaints.into_iter().chain(unseen).for_each(|complaint| self.emit(Event::Warning(complaint)));
+        }
+        Message::user_blocks(blocks)
+    }
+
+    fn why_images_are_unseen(&self) -> Option<String> {
+        if self.config.settings().block_images {
+            return Some("The image is not sent, because images.blockImages is on.".into());
+        }
+        let model = self.model().filter(|model| !model.vision())?;
+        Some(format!("{} cannot see images. The image stays in the session, for a model that can.", model.id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_typed_sign_at_the_start_of_a_word_is_a_mention() {
+        let text = r#"@a.rs (@b/) me@host @"c d.txt" @ 看@e <see @pasted> @last"#;
+        let paste = text.find('<').unwrap()..text.find('>').unwrap();
+        let input = Input { text: text.into(), pasted: vec![paste], images: Vec::new() };
+        assert_eq!(mentions(&input), ["a.rs", "b/)", "c d.txt", "e", "last"]);
+        assert!(mentions(&Input::literal(text.into(), Vec::new())).is_empty());
+    }
+}

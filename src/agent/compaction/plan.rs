@@ -1,0 +1,169 @@
+//! When to compact, and where to cut.
+
+use crate::agent::CompactionReason;
+use crate::config::Settings;
+use crate::config::models::Model;
+use crate::session::{Entry, Kind, Message, Projected, estimate_tokens};
+
+/// The settings as they apply to one model.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// A context larger than this is due for compaction.
+    pub limit: u64,
+    pub keep_tokens: u64,
+    /// Counts in place of `keep_tokens`.
+    pub keep_messages: Option<usize>,
+}
+
+impl Budget {
+    pub fn new(settings: &Settings, model: &Model) -> Self {
+        let own = settings.compaction_model_overrides.get(&model.reference());
+        let reserve = own.and_then(|own| own.reserve_tokens).unwrap_or(settings.compaction_reserve_tokens);
+        let keep = own.and_then(|own| own.keep_recent_tokens).unwrap_or(settings.compaction_keep_recent_tokens);
+        let window = model.context_window;
+        // The defaults suit large windows. Taken literally, they would make a small one always due and never smaller.
+        let limit = match settings.auto_compact_threshold {
+            Some(share) => (window as f64 * share) as u64,
+            None if reserve < window => window - reserve,
+            None => window - window / 4,
+        };
+        let keep_tokens = if keep < limit { keep } else { limit / 2 };
+        Self { limit, keep_tokens, keep_messages: settings.compact_retain_recent }
+    }
+}
+
+/// A context cut in three: whole turns, the start of a turn that is too large to keep whole, and what is kept.
+#[derive(Debug)]
+pub struct Plan {
+    /// The compaction whose summary this one builds on.
+    pub previous: Option<Entry>,
+    pub history: Vec<Projected>,
+    pub turn_start: Vec<Projected>,
+    pub first_kept: Entry,
+}
+
+impl Plan {
+    /// None if there is nothing to summarise.
+    pub fn new(mut context: Vec<Projected>, budget: Budget, reason: CompactionReason) -> Option<Self> {
+        let previous = context.first().map(|first| first.entry.clone()).filter(|it| it.kind() == Kind::Compaction);
+        context.retain(|it| !matches!(it.entry.kind(), Kind::Compaction | Kind::System));
+
+        let cut = cut(&context, budget, reason)?;
+        let first_kept = context[cut].entry.clone();
+        let opens_turn = |it: &Projected| !matches!(*it.message, Message::Assistant(_) | Message::ToolResult(_));
+        let turn = context[..=cut].iter().rposition(opens_turn).unwrap_or(cut);
+        context.truncate(cut);
+        Some(Self { previous, turn_start: context.split_off(turn), history: context, first_kept })
+    }
+}
+
+/// The first message to keep, which is never between a call and its result.
+fn cut(context: &[Projected], budget: Budget, reason: CompactionReason) -> Option<usize> {
+    let sizes: Vec<u64> = context.iter().map(|it| estimate_tokens(&it.message)).collect();
+    // An overflow shows that the window is smaller than was thought, or the estimates too low.
+    let is_overflow = reason == CompactionReason::Overflow;
+    let wanted = if is_overflow { budget.keep_tokens.min(sizes.iter().sum::<u64>() / 2) } else { budget.keep_tokens };
+
+    let (mut kept, mut awaits_call, mut later) = (0, false, None);
+    for (at, it) in context.iter().enumerate().rev() {
+        kept += sizes[at];
+        match *it.message {
+            Message::ToolResult(_) => awaits_call = true,
+            Message::Assistant(_) => awaits_call = false,
+            _ => {}
+        }
+        if awaits_call {
+            continue;
+        }
+        let is_enough = budget.keep_messages.map_or(kept >= wanted, |count| context.len() - at >= count);
+        let frees_nothing = at == 0 && (is_overflow || (is_enough && reason == CompactionReason::Threshold));
+        if later.is_some() && (kept > budget.limit || frees_nothing) {
+            return later;
+        }
+        if is_enough {
+            return Some(at).filter(|&at| at > 0);
+        }
+        later = Some(at);
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::CompactionReason::{Manual, Overflow, Threshold};
+    use super::*;
+    use crate::session::Session;
+
+    /// One message of the given size in tokens for each letter: `u`ser, `a`ssistant, tool `r`esult or `c`ustom.
+    fn session(messages: &[(char, usize)]) -> Session {
+        let mut session = Session::in_memory(Path::new("/"));
+        for (letter, tokens) in messages {
+            let role = ["user", "assistant", "toolResult", "custom"]["uarc".find(*letter).unwrap()];
+            session.append_message(Arc::new(json!({ "role": role, "content": "word".repeat(*tokens) }).into()));
+        }
+        session
+    }
+
+    /// The lengths of the history and of the split turn's start.
+    fn plan(messages: &[(char, usize)], keep_tokens: u64, reason: CompactionReason) -> Option<(usize, usize)> {
+        let budget = Budget { limit: 1000, keep_tokens, keep_messages: None };
+        Plan::new(session(messages).projection(), budget, reason).map(|it| (it.history.len(), it.turn_start.len()))
+    }
+
+    const TWO_TURNS: &[(char, usize)] = &[('u', 10), ('a', 10), ('u', 10), ('a', 10), ('r', 10), ('a', 10)];
+
+    #[test]
+    fn the_message_that_fills_the_budget_is_kept() {
+        assert_eq!(plan(TWO_TURNS, 31, Manual), Some((2, 0)));
+        assert_eq!(plan(TWO_TURNS, 40, Manual), Some((2, 0)));
+        assert_eq!(plan(TWO_TURNS, 51, Manual), None);
+    }
+
+    #[test]
+    fn a_large_turn_is_split_before_a_call() {
+        assert_eq!(plan(TWO_TURNS, 15, Manual), Some((2, 1)));
+        assert_eq!(plan(TWO_TURNS, 0, Manual), Some((2, 3)));
+    }
+
+    #[test]
+    fn a_message_larger_than_the_window_is_summarised_if_anything_follows_it() {
+        assert_eq!(plan(&[('u', 10), ('a', 10), ('r', 5000), ('a', 10)], 100, Threshold), Some((0, 3)));
+        assert_eq!(plan(&[('u', 900), ('a', 10), ('u', 10)], 100, Threshold), Some((0, 1)));
+    }
+
+    #[test]
+    fn an_overflow_frees_room_even_in_a_context_that_looks_small() {
+        assert_eq!(plan(TWO_TURNS, 20_000, Threshold), None);
+        assert_eq!(plan(TWO_TURNS, 20_000, Overflow), Some((2, 1)));
+        assert_eq!(plan(&[('u', 5000)], 100, Overflow), None);
+    }
+
+    #[test]
+    fn a_count_of_messages_takes_the_place_of_tokens() {
+        let budget = Budget { limit: 1000, keep_tokens: 20_000, keep_messages: Some(4) };
+        assert_eq!(Plan::new(session(TWO_TURNS).projection(), budget, Manual).unwrap().first_kept.index(), 2);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(5), ..Default::default() })]
+
+        #[test]
+        fn no_result_is_kept_without_its_call(
+            messages in prop::collection::vec((prop::sample::select(&['u', 'a', 'r', 'r', 'c']), 0..400usize), 0..20),
+            keep in 0..1000u64,
+            reason in prop::sample::select(&[Manual, Threshold, Overflow]),
+        ) {
+            if let Some((history, turn_start)) = plan(&messages, keep, reason) {
+                let mut kept = messages[history + turn_start..].iter().map(|(letter, _)| *letter);
+                prop_assert!(history + turn_start > 0);
+                prop_assert_ne!(kept.find(|letter| "ar".contains(*letter)), Some('r'));
+            }
+        }
+    }
+}

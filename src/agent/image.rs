@@ -1,0 +1,134 @@
+//! Images on their way into a conversation.
+//!
+//! Each is decoded once before it is stored, since a provider refuses every later request of a session that holds a
+//! broken one. An image within the limits then goes as it is, and any other is scaled down.
+
+use std::io::{Cursor, Read};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader, RgbaImage};
+use image::{guess_format, imageops};
+
+use crate::config::Settings;
+use crate::config::models::Model;
+use crate::session::Image;
+
+const FILE_LIMIT_MIB: u64 = 64;
+const MEGAPIXEL_LIMIT: u64 = 100;
+
+/// How large an image may be when it is sent.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    resize: bool,
+    width: u32,
+    height: u32,
+    base64_bytes: usize,
+    jpeg_quality: u8,
+}
+
+impl Limits {
+    pub fn of(settings: &Settings, model: Option<&Model>) -> Self {
+        let limit = |key: &str, default: u32| {
+            let given = model.and_then(|model| model.input_limits["images"]["resize"][key].as_u64());
+            given.and_then(|given| given.try_into().ok()).filter(|given| *given > 0).unwrap_or(default)
+        };
+        Self {
+            resize: settings.auto_resize_images,
+            width: limit("maxWidth", 2000),
+            height: limit("maxHeight", 2000),
+            base64_bytes: limit("maxBytes", 9 << 19) as usize,
+            jpeg_quality: limit("jpegQuality", 80).min(100) as u8,
+        }
+    }
+
+    fn holds(&self, bytes: &[u8]) -> bool {
+        bytes.len().div_ceil(3) * 4 <= self.base64_bytes
+    }
+}
+
+/// The type of image that a file starting with these bytes is, if models take it.
+pub fn mime_of(start: &[u8]) -> Option<&'static str> {
+    use ImageFormat::{Gif, Jpeg, Png, WebP};
+    guess_format(start)
+        .ok()
+        .filter(|format| matches!(format, Png | Jpeg | Gif | WebP))
+        .map(|found| found.to_mime_type())
+}
+
+/// An image for an [`Input`](super::Input). This is quick: decoding waits until it is sent.
+pub fn from_bytes(bytes: &[u8]) -> Result<Image> {
+    let mime_type = mime_of(bytes).context("it is not a PNG, JPEG, GIF or WebP image")?.into();
+    Ok(Image { data: BASE64_STANDARD.encode(bytes), mime_type, ..Image::default() })
+}
+
+/// Reads an image file, unless it is too large.
+pub fn read(file: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take((FILE_LIMIT_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= FILE_LIMIT_MIB << 20, "it is an image of more than {FILE_LIMIT_MIB} MiB");
+    Ok(bytes)
+}
+
+pub(super) fn bytes_of(image: &Image) -> Result<Vec<u8>> {
+    BASE64_STANDARD.decode(image.data.trim()).context("its data is not base64")
+}
+
+/// The image as it is to be sent, and a note for the model if it was scaled.
+pub(super) fn prepare(bytes: Vec<u8>, limits: &Limits) -> Result<(Image, Option<String>)> {
+    let original = from_bytes(&bytes)?;
+    let pixels = decode(&bytes).context("the image cannot be decoded")?;
+    let (width, height) = (pixels.width(), pixels.height());
+    let mut scale = (f64::from(limits.width) / f64::from(width)).min(f64::from(limits.height) / f64::from(height));
+    if !limits.resize || (scale >= 1.0 && limits.holds(&bytes)) {
+        return Ok((original, None));
+    }
+    let pixels = pixels.into_rgba8();
+    let is_photo = original.mime_type == ImageFormat::Jpeg.to_mime_type();
+    scale = scale.min(1.0);
+    loop {
+        let [new_width, new_height] = [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
+        let scaled = imageops::thumbnail(&pixels, new_width, new_height);
+        let lossless = if is_photo { None } else { Some(png(&scaled)?).filter(|png| limits.holds(png)) };
+        let encoded = lossless.map_or_else(|| jpeg(&scaled, limits.jpeg_quality), Ok)?;
+        if limits.holds(&encoded) {
+            let note = format!("[The image is {width}x{height}, shown here at {new_width}x{new_height}.]");
+            return Ok((from_bytes(&encoded)?, (scale < 1.0).then_some(note)));
+        }
+        if (new_width, new_height) == (1, 1) {
+            bail!("the image cannot be made to fit into {} bytes", limits.base64_bytes);
+        }
+        scale *= 0.75;
+    }
+}
+
+/// The pixels, turned the way that the camera was held.
+fn decode(bytes: &[u8]) -> Result<DynamicImage> {
+    let mut decoder = ImageReader::with_format(Cursor::new(bytes), guess_format(bytes)?).into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let pixels = u64::from(width) * u64::from(height);
+    ensure!(pixels > 0, "it has no pixels");
+    ensure!(pixels <= MEGAPIXEL_LIMIT * 1_000_000, "{width}x{height} is over {MEGAPIXEL_LIMIT} megapixels");
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    image.apply_orientation(orientation);
+    Ok(image)
+}
+
+fn png(image: &RgbaImage) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    PngEncoder::new(&mut bytes).write_image(image, image.width(), image.height(), ExtendedColorType::Rgba8)?;
+    Ok(bytes)
+}
+
+/// JPEG has no transparency, so the image is laid on white.
+fn jpeg(image: &RgbaImage, quality: u8) -> Result<Vec<u8>> {
+    let on_white = |value: u8, alpha: u8| 255 - (u16::from(255 - value) * u16::from(alpha) / 255) as u8;
+    let rgb: Vec<u8> = image.pixels().flat_map(|pixel| [0, 1, 2].map(|at| on_white(pixel[at], pixel[3]))).collect();
+    let mut bytes = Vec::new();
+    let encoder = JpegEncoder::new_with_quality(&mut bytes, quality);
+    encoder.write_image(&rgb, image.width(), image.height(), ExtendedColorType::Rgb8)?;
+    Ok(bytes)
+}

@@ -1,0 +1,280 @@
+//! The loop: ask the model, run the tools that it calls, and ask again until nothing is left to do.
+//!
+//! A failed reply ends the run. If waiting or compacting can cure the failure, the reply is hidden from the context
+//! and another run begins.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::provider::{Failure, Request};
+use super::{Activity, Agent, Cancel, CompactionReason, Delivery, Event, Queued, prompt};
+use crate::config::models::Model;
+use crate::session::{AssistantMessage, Entry, Message, StopReason, SystemState, for_model, now_ms};
+
+/// All the runs that follow from one prompt.
+struct Run {
+    agent: Rc<Agent>,
+    stop: Cancel,
+    /// The model of the latest request.
+    model: Arc<Model>,
+    /// What the next turn starts with.
+    inbox: Vec<Queued>,
+    /// The messages of this run so far.
+    added: Vec<Arc<Message>>,
+    /// Since the last good reply.
+    retries: u64,
+    has_overflowed: bool,
+    /// A compaction that failed is not tried again before the next prompt.
+    may_compact: bool,
+}
+
+/// A reply that ended a run badly.
+struct Setback {
+    entry: Entry,
+    failure: Failure,
+    error: String,
+}
+
+enum Cure {
+    Wait(Duration),
+    Compact,
+}
+
+impl Agent {
+    pub(super) fn start_run(self: &Rc<Self>, model: Arc<Model>, first: Queued) {
+        let job = self.begin(Activity::Working);
+        let mut run = Run {
+            agent: self.clone(),
+            stop: job.stop.clone(),
+            model,
+            inbox: vec![first],
+            added: Vec::new(),
+            retries: 0,
+            has_overflowed: false,
+            may_compact: true,
+        };
+        let work = async move {
+            run.steer();
+            while run.attempt().await {}
+            run.agent.end(&job);
+            run.agent.emit(Event::Settled { aborted: job.stop.is_cancelled() });
+        };
+        self.executor.spawn(work).detach();
+    }
+}
+
+impl Run {
+    /// One run, and whatever is due after it. Returns whether another follows.
+    async fn attempt(&mut self) -> bool {
+        let agent = self.agent.clone();
+        agent.emit(Event::RunStart);
+        let setback = self.turns().await;
+        let cure = setback.as_ref().and_then(|setback| self.cure(setback));
+        let will_retry = matches!(cure, Some(Cure::Wait(_)));
+        agent.emit(Event::RunEnd { messages: std::mem::take(&mut self.added), will_retry });
+
+        match (setback, cure) {
+            (Some(setback), Some(Cure::Wait(delay))) => {
+                self.retries += 1;
+                agent.emit(Event::RetryStart(agent.retry(self.retries, delay, setback.error)));
+                self.hide(&setback.entry);
+                if agent.wait_to_retry(self.retries, delay, &self.stop).await {
+                    self.steer();
+                    return true;
+                }
+                self.end_retries(Some("Retry cancelled".into()));
+            }
+            (Some(setback), Some(Cure::Compact)) => {
+                self.hide(&setback.entry);
+                self.has_overflowed = true;
+                if self.compact(CompactionReason::Overflow).await {
+                    return true;
+                }
+                self.end_retries(Some(setback.error));
+            }
+            (Some(setback), None) => self.end_retries(Some(setback.error)),
+            (None, _) => self.compact_if_due().await,
+        }
+        self.take_next()
+    }
+
+    fn cure(&self, setback: &Setback) -> Option<Cure> {
+        let settings = self.agent.config.settings();
+        match setback.failure {
+            _ if self.stop.is_cancelled() => None,
+            Failure::Overflow if settings.compaction_enabled && self.may_compact && !self.has_overflowed => {
+                self.agent.can_compact(CompactionReason::Overflow).then_some(Cure::Compact)
+            }
+            _ => self.agent.retry_delay(&setback.failure, self.retries + 1).map(Cure::Wait),
+        }
+    }
+
+    fn end_retries(&mut self, error: Option<String>) {
+        if self.retries > 0 {
+            self.agent.emit(Event::RetryEnd { attempt: std::mem::take(&mut self.retries), error });
+        }
+    }
+
+    fn hide(&self, entry: &Entry) {
+        let edit = self.agent.session_mut().omit(entry);
+        self.agent.emit(Event::EntryAppended(edit.json().into()));
+    }
+
+    /// Fills the inbox with what is next in the queues, if the work may go on and there is anything.
+    fn take_next(&mut self) -> bool {
+        for delivery in [Delivery::Steer, Delivery::FollowUp] {
+            if self.inbox.is_empty() && !self.stop.is_cancelled() {
+                self.inbox = self.agent.dequeue(delivery);
+            }
+        }
+        !self.inbox.is_empty()
+    }
+
+    async fn turns(&mut self) -> Option<Setback> {
+        self.agent.emit(Event::TurnStart);
+        loop {
+            let (reply, setback) = self.ask().await;
+            let results = self.run_calls(&reply).await;
+            let has_results = !results.is_empty();
+            self.agent.emit(Event::TurnEnd { reply, results });
+            let has_more = has_results || (!self.agent.queued().is_empty() && !self.stop.is_cancelled());
+            if setback.is_some() || !has_more {
+                return setback;
+            }
+            self.compact_if_due().await;
+            // The queues may have been emptied meanwhile.
+            if !has_results && (self.agent.queued().is_empty() || self.stop.is_cancelled()) {
+                return None;
+            }
+            self.agent.emit(Event::TurnStart);
+            if has_results {
+                self.steer();
+            } else {
+                self.take_next();
+            }
+        }
+    }
+
+    fn steer(&mut self) {
+        if !self.stop.is_cancelled() {
+            self.inbox.extend(self.agent.dequeue(Delivery::Steer));
+        }
+    }
+
+    fn record(&mut self, message: Message) -> (Arc<Message>, Entry) {
+        let message = Arc::new(message);
+        let entry = self.agent.session_mut().append_message(message.clone());
+        self.added.push(message.clone());
+        self.agent.emit(Event::Message(message.clone()));
+        self.agent.report_session_warnings();
+        (message, entry)
+    }
+
+    /// Stores the inbox, gets a reply and stores that.
+    async fn ask(&mut self) -> (Arc<Message>, Option<Setback>) {
+        let system = self.declare().await;
+        if !self.inbox.is_empty() {
+            for queued in std::mem::take(&mut self.inbox) {
+                let message = self.agent.compose(queued).await;
+                self.record(message);
+            }
+            self.compact_if_due().await;
+        }
+        let (reply, failure) = self.stream(system).await;
+        // A reply that ran out of room for itself, and not out of its allowance, is an overflow too.
+        let is_squeezed = reply.stop_reason == StopReason::Length
+            && reply.usage.output < self.model.max_tokens
+            && reply.tool_calls().next().is_none();
+        let (failed, error) = (reply.failed(), reply.error_message.clone().unwrap_or_default());
+        let (reply, entry) = self.record(Message::Assistant(reply));
+        let failure = failure.or((is_squeezed && self.agent.needs_compaction()).then_some(Failure::Overflow));
+        if !failed {
+            self.end_retries(None);
+            self.has_overflowed &= failure.is_some();
+        }
+        (reply, failure.or(failed.then_some(Failure::Fatal)).map(|failure| Setback { entry, failure, error }))
+    }
+
+    /// Brings the session's record of the model, prompt and tools up to date, and returns the last two.
+    async fn declare(&mut self) -> SystemState {
+        let agent = self.agent.clone();
+        self.model = agent.model().unwrap_or_else(|| self.model.clone());
+        agent.record_model();
+        let mut wanted = prompt::system(&agent.config, &self.model, &agent.tools());
+        for hook in agent.hooks() {
+            self.stop.unless_cancelled(hook.system_prompt(&mut wanted)).await;
+        }
+        let mut declared = SystemState::replay(&agent.session().context());
+        if let Some(change) = declared.change_to(&wanted) {
+            declared.apply(&change);
+            self.record(Message::System(change));
+        }
+        SystemState { content: declared.content + &wanted.content, ..wanted }
+    }
+
+    async fn stream(&self, system: SystemState) -> (AssistantMessage, Option<Failure>) {
+        let agent = &self.agent;
+        let mut context = agent.session().context();
+        for hook in agent.hooks() {
+            self.stop.unless_cancelled(hook.context(&mut context)).await;
+        }
+        if self.stop.is_cancelled() {
+            agent.emit(Event::ReplyStart(Message::Assistant(self.empty_reply(StopReason::Pending)).into()));
+            let error_message = Some("Request was aborted".into());
+            return (AssistantMessage { error_message, ..self.empty_reply(StopReason::Aborted) }, None);
+        }
+        let mut reply = agent.client.send(Request {
+            model: self.model.clone(),
+            system: system.prompt(),
+            tools: system.tools,
+            messages: for_model(&context),
+            thinking: agent.thinking_level(),
+            max_tokens: None,
+            session_id: Some(agent.session().id().into()),
+        });
+        agent.emit(Event::ReplyStart(Message::Assistant(reply.message().clone()).into()));
+        let forward = async {
+            while let Some(update) = reply.next().await {
+                agent.emit(Event::Reply(update));
+                agent.subscribers.room().await;
+            }
+        };
+        self.stop.unless_cancelled(forward).await;
+        reply.finish()
+    }
+
+    fn empty_reply(&self, stop_reason: StopReason) -> AssistantMessage {
+        AssistantMessage {
+            api: self.model.api.clone(),
+            provider: self.model.provider.clone(),
+            model: self.model.id.clone(),
+            stop_reason,
+            timestamp: now_ms(),
+            thinking_level: Some(self.agent.thinking_level()),
+            ..AssistantMessage::default()
+        }
+    }
+
+    /// Each result is stored as soon as those before it are.
+    async fn run_calls(&mut self, reply: &Message) -> Vec<Arc<Message>> {
+        let Some(reply) = reply.as_assistant().filter(|reply| !reply.failed()) else { return Vec::new() };
+        let mut results = Vec::new();
+        for task in self.agent.start_calls(reply, &self.stop) {
+            results.push(self.record(task.await).0);
+        }
+        results
+    }
+
+    async fn compact_if_due(&mut self) {
+        let (agent, reason) = (&self.agent, CompactionReason::Threshold);
+        if self.may_compact && !self.stop.is_cancelled() && agent.needs_compaction() && agent.can_compact(reason) {
+            self.compact(reason).await;
+        }
+    }
+
+    async fn compact(&mut self, reason: CompactionReason) -> bool {
+        self.may_compact = matches!(self.agent.run_compaction(reason, None, &self.stop).await, Ok(Some(_)));
+        self.may_compact
+    }
+}

@@ -1,0 +1,91 @@
+//! The processes of one command: a session of their own, with no terminal, that can be ended as a whole.
+
+use std::io::{self, PipeReader};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::io::retry_on_intr;
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+
+/// The leader of every [`Group`].
+static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+/// Signals that pith, or whoever started it, may be ignoring. A child would inherit that.
+const RESET: [i32; 6] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGTSTP, libc::SIGXFSZ];
+
+/// The leader is not reaped before this is dropped, so its id cannot pass to a stranger while it might be signalled.
+pub(super) struct Group {
+    leader: Option<Child>,
+    id: Pid,
+}
+
+impl Group {
+    /// Starts `command` with empty input, and both of its outputs in the one pipe.
+    pub fn spawn(mut command: Command) -> io::Result<(Self, PipeReader)> {
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        // SAFETY: `signal` and `setsid` are async-signal-safe, and the closure allocates nothing.
+        unsafe {
+            command.pre_exec(|| {
+                for signal in RESET {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                Ok(process::setsid().map(drop)?)
+            });
+        }
+        let leader = command.spawn()?;
+        let id = Pid::from_child(&leader);
+        leaders().push(id);
+        Ok((Self { leader: Some(leader), id }, reader))
+    }
+
+    /// Waits for the leader, and gives its exit code as a shell would.
+    pub fn exit_code(&self) -> impl Future<Output = io::Result<i32>> + use<> {
+        let id = self.id;
+        smol::unblock(move || {
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let status = retry_on_intr(|| process::waitid(WaitId::Pid(id), options))?;
+            let code = status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)));
+            code.ok_or_else(|| io::Error::other("the shell left no exit status"))
+        })
+    }
+
+    pub fn kill(&self) {
+        kill(self.id);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        leaders().retain(|id| *id != self.id);
+        if let Some(mut leader) = self.leader.take()
+            && matches!(leader.try_wait(), Ok(None))
+        {
+            smol::unblock(move || leader.wait()).detach();
+        }
+    }
+}
+
+/// Ends every running command, and every background job that still writes to pith.
+pub fn kill_all() {
+    leaders().iter().copied().for_each(kill);
+}
+
+fn leaders() -> MutexGuard<'static, Vec<Pid>> {
+    LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A process that is gone already is no error.
+fn kill(leader: Pid) {
+    let _ = process::kill_process_group(leader, Signal::KILL);
+    // `timeout` and job control move to other groups of the session, which only Linux can list.
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    for id in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        // SAFETY: `getsid` takes any number. That of rustix panics on the session 0 of a kernel thread.
+        let is_member = unsafe { libc::getsid(id) } == leader.as_raw_pid();
+        if let Some(member) = Pid::from_raw(id).filter(|_| is_member) {
+            let _ = process::kill_process(member, Signal::KILL);
+        }
+    }
+}

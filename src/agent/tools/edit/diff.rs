@@ -1,0 +1,104 @@
+//! What an edit changed on disk, in the two forms that Pi stores: a unified patch, and numbered lines for the screen.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+use serde_json::{Value, json};
+
+const CONTEXT: u32 = 4;
+
+/// The numbered form cuts longer lines, and a larger patch is left out: a minified file must not swell the session.
+const LINE_LIMIT: usize = 2000;
+const PATCH_LIMIT: usize = 1 << 20;
+
+/// A line of the diff.
+struct Row<'a> {
+    sign: char,
+    /// In the new file for an added line, and otherwise in the old one.
+    number: u32,
+    /// With its line end.
+    text: &'a [u8],
+}
+
+pub(super) fn details(name: &str, before: &[u8], after: &[u8]) -> Value {
+    let input = InternedInput::new(before, after);
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    diff.postprocess_lines(&input);
+    let hunks: Vec<Hunk> = diff.hunks().collect();
+    let old_lines = input.before.len() as u32;
+    let width = input.before.len().max(input.after.len()).to_string().len();
+    let gap = format!(" {:width$} ...", "");
+
+    let (mut patch, mut numbered, mut shown_to) = (format!("--- {name}\n+++ {name}\n"), Vec::new(), 0);
+    for group in hunks.chunk_by(|one, next| next.before.start - one.before.end <= 2 * CONTEXT) {
+        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let (lead, trail) = (first.before.start.min(CONTEXT), (old_lines - last.before.end).min(CONTEXT));
+        let old = first.before.start - lead..last.before.end + trail;
+        let new = first.after.start - lead..last.after.end + trail;
+        let _ = writeln!(patch, "@@ -{} +{} @@", span(&old), span(&new));
+        numbered.extend((old.start > shown_to).then(|| gap.clone()));
+        shown_to = old.end;
+        for Row { sign, number, text } in rows(&input, group, old) {
+            let ending = if text.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
+            let text = text.to_str_lossy();
+            let _ = write!(patch, "{sign}{text}{ending}");
+            let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+            numbered.push(format!("{sign}{number:>width$} {}", &text[..text.floor_char_boundary(LINE_LIMIT)]));
+        }
+    }
+    numbered.extend((shown_to < old_lines).then_some(gap));
+
+    let mut details = json!({"diff": numbered.join("\n")});
+    if patch.len() <= PATCH_LIMIT {
+        details["patch"] = patch.into();
+    }
+    details["firstChangedLine"] = hunks.first().map(|hunk| hunk.after.start + 1).into();
+    details
+}
+
+fn span(lines: &Range<u32>) -> String {
+    format!("{},{}", lines.start + u32::from(!lines.is_empty()), lines.len())
+}
+
+/// The lines `old` of the old file, with the changes of `hunks` among them.
+fn rows<'a>(input: &InternedInput<&'a [u8]>, hunks: &[Hunk], old: Range<u32>) -> Vec<Row<'a>> {
+    let mut rows = Vec::new();
+    let mut add = |sign, lines: Range<u32>| {
+        let tokens = if sign == '+' { &input.after } else { &input.before };
+        rows.extend(lines.map(|line| Row { sign, number: line + 1, text: input.interner[tokens[line as usize]] }));
+    };
+    let mut done = old.start;
+    for hunk in hunks {
+        add(' ', done..hunk.before.start);
+        add('-', hunk.before.clone());
+        add('+', hunk.after.clone());
+        done = hunk.before.end;
+    }
+    add(' ', done..old.end);
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_shown_with_four_lines_on_each_side() {
+        let before: String = (1..=12).map(|number| format!("l{number}\n")).collect();
+        let details = details("f", before.as_bytes(), before.replace("l7\n", "new\n").as_bytes());
+        let diff =
+            "    ...\n  3 l3\n  4 l4\n  5 l5\n  6 l6\n- 7 l7\n+ 7 new\n  8 l8\n  9 l9\n 10 l10\n 11 l11\n    ...";
+        let patch = "--- f\n+++ f\n@@ -3,9 +3,9 @@\n l3\n l4\n l5\n l6\n-l7\n+new\n l8\n l9\n l10\n l11\n";
+        assert_eq!(details, json!({"diff": diff, "patch": patch, "firstChangedLine": 7}));
+    }
+
+    #[test]
+    fn a_patch_marks_a_missing_last_newline() {
+        assert_eq!(
+            details("f", b"a", b"")["patch"],
+            "--- f\n+++ f\n@@ -1,1 +0,0 @@\n-a\n\\ No newline at end of file\n"
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! The `edit` tool. It works on bytes, so all that lies outside an edit stays as it was, whatever its encoding.
+
+mod diff;
+mod replace;
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Map, Value};
+
+use super::arguments::Arguments;
+use super::{BuiltIn, Effect, Output, Runner, Workspace, read};
+use crate::config::file::{self, Access};
+pub use replace::{Edit, apply};
+
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    name: "edit",
+    summary: "replace exact pieces of text in a file",
+    description: "Replaces pieces of one file. Every oldText is looked up in the file as it is now, must occur exactly \
+        once, and must not overlap another. Either all of the edits are made or none.",
+    parameters: r#"{"type": "object", "required": ["path", "edits"], "properties": {
+        "path": {"type": "string", "description": "The file, absolute or relative to the working directory"},
+        "edits": {"type": "array", "description": "The replacements", "items": {
+            "type": "object", "required": ["oldText", "newText"], "properties": {
+                "oldText": {"type": "string", "description": "Text that is in the file, with its indentation"},
+                "newText": {"type": "string", "description": "What takes its place"}}}}}}"#,
+    rules: &[
+        "Read a file before you edit it, and make all of its changes in one edit call.",
+        "Make each oldText just long enough to be unique.",
+    ],
+    mend: gather_loose_edit,
+    run: Runner::Files(Effect::Writes, run),
+};
+
+const SIZE_LIMIT_MIB: u64 = 64;
+
+/// Moves a top-level `oldText` and `newText` into `edits`.
+fn gather_loose_edit(arguments: &mut Value) {
+    let Some(object) = arguments.as_object_mut().filter(|object| object.get("oldText").is_some_and(Value::is_string))
+    else {
+        return;
+    };
+    let edit = Map::from_iter(["oldText", "newText"].into_iter().filter_map(|key| object.shift_remove_entry(key)));
+    match object.entry("edits").or_insert(Value::Null) {
+        Value::Array(edits) => edits.push(edit.into()),
+        edits @ Value::Null => *edits = edit.into(),
+        edits => *edits = Value::Array(vec![edits.take(), edit.into()]),
+    }
+}
+
+fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
+    let name = arguments.text("path");
+    let edits = arguments["edits"].as_array().into_iter().flatten();
+    let edits: Vec<_> = edits.map(|edit| Edit { old: edit.text("oldText"), new: edit.text("newText") }).collect();
+    let edit = || {
+        let path = workspace.resolve(name);
+        let mut before = Vec::new();
+        read::open(&path)?.take((SIZE_LIMIT_MIB << 20) + 1).read_to_end(&mut before)?;
+        ensure!(before.len() as u64 <= SIZE_LIMIT_MIB << 20, "it is larger than {SIZE_LIMIT_MIB} MiB");
+        let after = apply(&before, &edits)?;
+        file::replace(&path, &after, Access::Keep)?;
+        Ok(diff::details(name, &before, &after))
+    };
+    let details = edit().with_context(|| format!("Cannot edit {name}"))?;
+    Ok(Output::text(format!("Successfully replaced {} block(s) in {name}.", edits.len())).with(details))
+}

@@ -1,0 +1,38 @@
+//! The `find` tool.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::arguments::Arguments;
+use super::truncate::Listing;
+use super::walk::{self, Pattern};
+use super::{BuiltIn, Effect, Output, Runner, Workspace};
+
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    name: "find",
+    summary: "find files by name",
+    description: "Lists the files and directories that match a glob, at any depth, leaving out what .gitignore names. \
+        Paths are relative to the directory searched.",
+    parameters: r#"{"type": "object", "required": ["pattern"], "properties": {
+        "pattern": {"type": "string", "description": "A glob, such as *.rs or src/**/test_*.py"},
+        "path": {"type": "string", "description": "The directory to search; by default the working directory"},
+        "limit": {"type": "number", "description": "The most paths to return; by default 1000"}}}"#,
+    rules: &[],
+    mend: |_| {},
+    run: Runner::Files(Effect::Reads, run),
+};
+
+fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
+    let root = workspace.resolve(arguments.text("path"));
+    let pattern = Pattern::new(arguments.text("pattern"), &root)?;
+    let limit = arguments.count("limit").unwrap_or(1000);
+    let mut paths = walk::gather(&root, limit, workspace, &|| {
+        Box::new(|entry| {
+            Vec::from_iter((entry.depth() > 0 && pattern.matches(entry)).then(|| walk::label(&root, entry)))
+        })
+    })?;
+    paths.sort();
+    let mut listing = Listing::default();
+    listing.limit(&mut paths, limit, "results", "resultLimitReached");
+    Ok(listing.finish(&paths, "No files found matching pattern"))
+}

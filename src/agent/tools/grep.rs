@@ -1,0 +1,122 @@
+//! The `grep` tool, on ripgrep's libraries.
+
+use std::io;
+
+use anyhow::Result;
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
+use serde_json::Value;
+
+use super::arguments::Arguments;
+use super::truncate::{Listing, MAX_BYTES, MAX_LINES};
+use super::walk::{self, Pattern};
+use super::{BuiltIn, Effect, Output, Runner, Workspace, read};
+
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    name: "grep",
+    summary: "search inside files",
+    description: "Searches files for a regular expression, and returns each matching line with its path and number. \
+        Binary files and what .gitignore names are left out, and lines are cut at 500 characters.",
+    parameters: r#"{"type": "object", "required": ["pattern"], "properties": {
+        "pattern": {"type": "string", "description": "A regular expression, or with literal the exact text"},
+        "path": {"type": "string", "description": "The file or directory to search; by default the working directory"},
+        "glob": {"type": "string", "description": "Search only the files that match this, such as *.rs"},
+        "ignoreCase": {"type": "boolean", "description": "Match either letter case"},
+        "literal": {"type": "boolean", "description": "Take the pattern as plain text"},
+        "context": {"type": "number", "description": "Lines to show before and after each match"},
+        "limit": {"type": "number", "description": "The most matches to return; by default 100"}}}"#,
+    rules: &[],
+    mend: |_| {},
+    run: Runner::Files(Effect::Reads, run),
+};
+
+const LINE_CHARS: usize = 500;
+const CUT_MARK: &str = "... [truncated]";
+
+/// A matching line with the context that belongs to it.
+struct Match {
+    file: String,
+    lines: Vec<String>,
+}
+
+fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
+    let matcher = RegexMatcherBuilder::new()
+        .case_insensitive(arguments["ignoreCase"] == true)
+        .fixed_strings(arguments["literal"] == true)
+        .multi_line(true)
+        .line_terminator(Some(b'\n'))
+        .build(arguments.text("pattern"))?;
+    let root = workspace.resolve(arguments.text("path"));
+    let glob = arguments.text("glob");
+    let (glob, wanted) = glob.strip_prefix('!').map_or((glob, true), |unwanted| (unwanted, false));
+    let glob = (!glob.is_empty()).then(|| Pattern::new(glob, &root)).transpose()?;
+    // More matches than this could not fit into a result.
+    let limit = arguments.count("limit").unwrap_or(100).min(MAX_BYTES / 4);
+    let context = arguments.count("context").unwrap_or(0).min(MAX_LINES);
+    let mut searcher = SearcherBuilder::new();
+    searcher.binary_detection(BinaryDetection::quit(0)).before_context(context).after_context(context);
+
+    let (root, glob) = (&root, &glob);
+    let mut matches = walk::gather(root, limit, workspace, &|| {
+        let (mut searcher, matcher) = (searcher.build(), matcher.clone());
+        Box::new(move |entry| {
+            let label = || walk::label(root, entry);
+            let mut sink = Collector { label: &label, limit, before: Vec::new(), matches: Vec::new() };
+            if entry.file_type().is_some_and(|kind| kind.is_file())
+                && glob.as_ref().is_none_or(|glob| glob.matches(entry) == wanted)
+            {
+                // A file that cannot be read has no matches.
+                let _ = searcher.search_path(&matcher, entry.path(), &mut sink);
+            }
+            sink.matches
+        })
+    })?;
+
+    matches.sort_by(|one, other| one.file.cmp(&other.file));
+    let mut listing = Listing::default();
+    listing.limit(&mut matches, limit, "matches", "matchLimitReached");
+    let lines: Vec<_> = matches.into_iter().flat_map(|found| found.lines).collect();
+    if lines.iter().any(|line| line.len() > LINE_CHARS && line.ends_with(CUT_MARK)) {
+        let notice = format!("Some lines are cut at {LINE_CHARS} characters. Use read to see them whole");
+        listing.note("linesTruncated", true.into(), notice);
+    }
+    Ok(listing.finish(&lines, "No matches found"))
+}
+
+/// Takes the matches in one file.
+struct Collector<'a> {
+    label: &'a dyn Fn() -> String,
+    limit: usize,
+    /// Context for the match to come.
+    before: Vec<String>,
+    matches: Vec<Match>,
+}
+
+impl Collector<'_> {
+    fn line(&self, separator: char, number: Option<u64>, bytes: &[u8]) -> String {
+        let text = read::visible(&bytes[..bytes.len().min(4 * LINE_CHARS + 4)]);
+        let text = text.trim_end_matches('\n');
+        let (text, mark) = text.char_indices().nth(LINE_CHARS).map_or((text, ""), |(at, _)| (&text[..at], CUT_MARK));
+        format!("{}{separator}{}{separator} {text}{mark}", (self.label)(), number.unwrap_or_default())
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let mut lines = std::mem::take(&mut self.before);
+        lines.push(self.line(':', found.line_number(), found.bytes()));
+        self.matches.push(Match { file: (self.label)(), lines });
+        Ok(self.matches.len() <= self.limit)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
+        let line = self.line('-', context.line_number(), context.bytes());
+        match (context.kind(), self.matches.last_mut()) {
+            (SinkContextKind::After, Some(last)) => last.lines.push(line),
+            _ => self.before.push(line),
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,34 @@
+//! The `ls` tool.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::arguments::Arguments;
+use super::truncate::Listing;
+use super::{BuiltIn, Effect, Output, Runner, Workspace};
+
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    name: "ls",
+    summary: "list a directory",
+    description: "Lists one directory in alphabetical order, dotfiles included. The names of directories end in /.",
+    parameters: r#"{"type": "object", "properties": {
+        "path": {"type": "string", "description": "The directory; by default the working directory"},
+        "limit": {"type": "number", "description": "The most entries to return; by default 500"}}}"#,
+    rules: &[],
+    mend: |_| {},
+    run: Runner::Files(Effect::Reads, run),
+};
+
+fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
+    let dir = workspace.resolve(arguments.text("path"));
+    let entries = fs::read_dir(&dir).with_context(|| format!("Cannot list {}", dir.display()))?;
+    let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
+    names.sort_by_cached_key(|name| (name.to_string_lossy().to_lowercase(), name.clone()));
+    let mut listing = Listing::default();
+    listing.limit(&mut names, arguments.count("limit").unwrap_or(500), "entries", "entryLimitReached");
+    let lines =
+        names.iter().map(|name| format!("{}{}", name.display(), if dir.join(name).is_dir() { "/" } else { "" }));
+    Ok(listing.finish(&Vec::from_iter(lines), "(empty directory)"))
+}

@@ -1,0 +1,131 @@
+//! The limits on what a tool returns, and how a cut is reported.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Output;
+
+pub const MAX_LINES: usize = 2000;
+pub const MAX_BYTES: usize = 50 * 1024;
+
+/// How output was cut, in the shape of Pi's `details.truncation`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Truncation {
+    pub content: String,
+    pub truncated: bool,
+    pub truncated_by: &'static str,
+    pub total_lines: u64,
+    pub total_bytes: u64,
+    pub output_lines: u64,
+    pub output_bytes: u64,
+    pub last_line_partial: bool,
+    pub first_line_exceeds_limit: bool,
+    pub max_lines: usize,
+    pub max_bytes: usize,
+}
+
+impl Truncation {
+    /// Describes `kept`, which is all that fitted.
+    pub fn of(kept: &str, total_lines: u64, total_bytes: u64) -> Self {
+        let output_lines = kept.lines().count();
+        Self {
+            content: kept.into(),
+            truncated: true,
+            truncated_by: if output_lines == MAX_LINES { "lines" } else { "bytes" },
+            total_lines,
+            total_bytes,
+            output_lines: output_lines as u64,
+            output_bytes: kept.len() as u64,
+            last_line_partial: false,
+            first_line_exceeds_limit: false,
+            max_lines: MAX_LINES,
+            max_bytes: MAX_BYTES,
+        }
+    }
+
+    /// `Showing lines 1-2000 of 3001`, with the byte limit if that is what was reached.
+    pub fn showing(&self, first: u64, total: impl std::fmt::Display) -> String {
+        let limit =
+            if self.truncated_by == "bytes" { format!(" ({} limit)", size(MAX_BYTES as u64)) } else { "".into() };
+        format!("Showing lines {first}-{} of {total}{limit}", first + self.output_lines - 1)
+    }
+}
+
+/// The last whole lines that fit, or the end of a last line that does not.
+pub fn tail(text: &str) -> &str {
+    let body = text.strip_suffix('\n').unwrap_or(text);
+    let earliest = text.len().saturating_sub(MAX_BYTES);
+    let starts = memchr::memrchr_iter(b'\n', body.as_bytes()).map(|newline| newline + 1).chain([0]);
+    let start = starts.take(MAX_LINES).take_while(|start| *start >= earliest).last();
+    &text[start.unwrap_or_else(|| text.ceil_char_boundary(earliest))..]
+}
+
+/// A number of bytes, such as `58.6KB`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes}B"),
+        1024..0x10_0000 => format!("{:.1}KB", bytes as f64 / 1024.0),
+        _ => format!("{:.1}MB", bytes as f64 / 1024.0 / 1024.0),
+    }
+}
+
+/// The result of a tool that lists things, with a closing notice of the limits that it met.
+#[derive(Default)]
+pub(super) struct Listing {
+    notices: Vec<String>,
+    details: Map<String, Value>,
+}
+
+impl Listing {
+    pub fn note(&mut self, detail: &str, value: Value, notice: String) {
+        self.details.insert(detail.into(), value);
+        self.notices.push(notice);
+    }
+
+    /// Cuts `items` to `limit`. They are called `plural` in the notice.
+    pub fn limit<T>(&mut self, items: &mut Vec<T>, limit: usize, plural: &str, detail: &str) {
+        if items.len() > limit {
+            items.truncate(limit);
+            let notice = format!("{limit} {plural} limit reached. Use limit={} for more", limit.saturating_mul(2));
+            self.note(detail, limit.into(), notice);
+        }
+    }
+
+    pub fn finish(mut self, lines: &[String], if_empty: &str) -> Output {
+        let mut text = if lines.is_empty() { if_empty.into() } else { lines.join("\n") };
+        if text.len() > MAX_BYTES {
+            let total_bytes = text.len() as u64;
+            let fitting = text.floor_char_boundary(MAX_BYTES);
+            text.truncate(text[..fitting].rfind('\n').unwrap_or(fitting));
+            let truncation =
+                Truncation { truncated_by: "bytes", ..Truncation::of(&text, lines.len() as u64, total_bytes) };
+            let notice = format!("{} limit reached", size(MAX_BYTES as u64));
+            self.note("truncation", serde_json::json!(truncation), notice);
+        }
+        match self.notices.is_empty() {
+            true => Output::text(text),
+            false => Output::text(format!("{text}\n\n[{}]", self.notices.join(". "))).with(self.details.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tail_is_whole_lines_within_both_limits() {
+        assert_eq!(tail(""), "");
+        assert_eq!(tail("a\nb"), "a\nb");
+        assert_eq!(tail(&"x\n".repeat(2001)), "x\n".repeat(2000));
+        let line = format!("{}\n", "x".repeat(1023));
+        assert_eq!(tail(&line.repeat(50)), line.repeat(50));
+        assert_eq!(tail(&format!("y{}", line.repeat(50))), line.repeat(49));
+    }
+
+    #[test]
+    fn a_last_line_over_the_limit_is_cut_between_characters() {
+        assert_eq!(tail(&format!("a\n{}", "中".repeat(20_000))), "中".repeat(MAX_BYTES / 3));
+    }
+}

@@ -1,0 +1,80 @@
+//! How the tools and attachments walk a tree: with dotfiles, without `.git`, and without what ignore files name.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use super::Workspace;
+use crate::config::paths;
+
+pub fn walker(root: &Path) -> WalkBuilder {
+    let mut walker = WalkBuilder::new(root);
+    // Inside a repository, the ignore files of the folders above it must not count.
+    walker.hidden(false).require_git(paths::repository_root(root).is_some());
+    walker.filter_entry(|entry| entry.file_name() != ".git");
+    walker
+}
+
+/// What one thread of [`gather`] does with an entry.
+pub(super) type Visitor<'a, T> = Box<dyn FnMut(&DirEntry) -> Vec<T> + Send + 'a>;
+
+/// Gathers what the visitors find under `root`, on all cores and in no order, until there is more than `limit`.
+pub(super) fn gather<'a, T: Send>(
+    root: &Path,
+    limit: usize,
+    workspace: &Workspace,
+    visitor: &dyn Fn() -> Visitor<'a, T>,
+) -> Result<Vec<T>> {
+    root.metadata().with_context(|| format!("Cannot search {}", root.display()))?;
+    let gathered = Mutex::new(Vec::new());
+    walker(root).build_parallel().run(|| {
+        let (mut visit, gathered) = (visitor(), &gathered);
+        Box::new(move |entry| {
+            let found = entry.map(|entry| visit(&entry)).unwrap_or_default();
+            let is_enough = !found.is_empty() && {
+                let mut gathered = gathered.lock().unwrap_or_else(PoisonError::into_inner);
+                gathered.extend(found);
+                gathered.len() > limit
+            };
+            if is_enough || workspace.stop.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+        })
+    });
+    Ok(gathered.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// An entry's path from `root`, or its name if it is the root. A directory's ends in `/`.
+pub fn label(root: &Path, entry: &DirEntry) -> String {
+    let path = entry.path().strip_prefix(root).ok().filter(|_| entry.depth() > 0);
+    let slash = if entry.file_type().is_some_and(|kind| kind.is_dir()) { "/" } else { "" };
+    format!("{}{slash}", path.unwrap_or(entry.file_name().as_ref()).display())
+}
+
+/// A glob that matches at any depth: on the name alone, or with a `/` in it on the end of the path.
+pub(super) struct Pattern<'a> {
+    matcher: GlobMatcher,
+    /// What to take off a path before it is matched, or `None` to match the name.
+    base: Option<&'a Path>,
+}
+
+impl<'a> Pattern<'a> {
+    /// Letter case counts only if the glob has a capital.
+    pub fn new(glob: &str, root: &'a Path) -> Result<Self> {
+        let (glob, base) = match glob.trim_end_matches('/') {
+            glob if glob.starts_with('/') => (glob.into(), Some(Path::new(""))),
+            glob if glob.starts_with("./") => (glob[2..].into(), Some(root)),
+            glob if glob.contains('/') => (format!("**/{glob}"), Some(root)),
+            glob => (glob.into(), None),
+        };
+        let ignore_case = !glob.chars().any(char::is_uppercase);
+        let glob = GlobBuilder::new(&glob).literal_separator(true).case_insensitive(ignore_case).build()?;
+        Ok(Self { matcher: glob.compile_matcher(), base })
+    }
+
+    pub fn matches(&self, entry: &DirEntry) -> bool {
+        let path = self.base.map(|base| entry.path().strip_prefix(base).unwrap_or(entry.path()));
+        self.matcher.is_match(path.unwrap_or(entry.file_name().as_ref()))
+    }
+}

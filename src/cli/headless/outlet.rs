@@ -1,0 +1,97 @@
+//! Standard output: events and responses, in the order in which they happened.
+//!
+//! Writing is done on another thread, so that a reader who stalls cannot keep a signal from being heard. No events are
+//! taken while a write is under way, which is what makes the agent wait for a slow reader.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::rc::Rc;
+
+use anyhow::Result;
+use smol::lock::Mutex;
+
+use super::wire::Wire;
+use crate::agent::{Agent, Cancel, Event, Events};
+use crate::cli::output::warn;
+
+pub(super) struct Outlet {
+    events: Events,
+    /// `None` if events are not printed.
+    wire: Option<RefCell<Wire>>,
+    pending: RefCell<Vec<u8>>,
+    /// The write that is under way. It is kept here so that it outlives a caller who stops waiting.
+    writing: Mutex<Option<smol::Task<io::Result<()>>>>,
+    error: RefCell<Option<io::Error>>,
+    failed: Cancel,
+}
+
+impl Outlet {
+    pub fn open(agent: &Agent, prints_events: bool) -> Rc<Self> {
+        let outlet = Rc::new(Self {
+            events: agent.subscribe(),
+            wire: prints_events.then(RefCell::default),
+            pending: RefCell::default(),
+            writing: Mutex::default(),
+            error: RefCell::default(),
+            failed: Cancel::default(),
+        });
+        let forwarder = outlet.clone();
+        let forward = async move {
+            loop {
+                forwarder.take(&forwarder.events.next().await);
+                forwarder.flush().await;
+            }
+        };
+        agent.executor().spawn(forward).detach();
+        outlet
+    }
+
+    fn take(&self, event: &Event) {
+        match (event, &self.wire) {
+            (Event::Warning(message), _) | (Event::CompactionEnd { error: Some(message), .. }, None) => warn(message),
+            (_, Some(wire)) => wire.borrow_mut().write(event, &mut self.pending.borrow_mut()),
+            (_, None) => {}
+        }
+    }
+
+    fn catch_up(&self) {
+        std::iter::from_fn(|| self.events.try_next()).for_each(|event| self.take(&event));
+    }
+
+    /// Adds output after all the events so far, and waits until it is written.
+    pub async fn send(&self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.catch_up();
+        write(&mut self.pending.borrow_mut());
+        self.flush().await;
+    }
+
+    pub async fn flush(&self) {
+        let mut writing = self.writing.lock().await;
+        self.finish(&mut writing).await;
+        self.catch_up();
+        let bytes = self.pending.take();
+        if !bytes.is_empty() && !self.failed.is_cancelled() {
+            *writing = Some(smol::unblock(move || io::stdout().write_all(&bytes)));
+            self.finish(&mut writing).await;
+        }
+    }
+
+    async fn finish(&self, writing: &mut Option<smol::Task<io::Result<()>>>) {
+        let Some(task) = writing else { return };
+        if let Err(error) = task.await {
+            self.error.replace(Some(error));
+            self.failed.cancel();
+        }
+        *writing = None;
+    }
+
+    /// Waits until a write has failed.
+    pub async fn broken(&self) -> Result<()> {
+        self.failed.wait().await;
+        Ok(())
+    }
+
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.error.take()
+    }
+}

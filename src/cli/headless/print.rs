@@ -1,0 +1,69 @@
+//! Print and JSON modes: answer the command line's prompts, one after another, and stop at the first that fails.
+
+use std::io::{self, IsTerminal, Read};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use smol::{Timer, future};
+
+use super::{Mode, Outlet, Prompts};
+use crate::agent::{Agent, Disposition};
+use crate::cli::output::{inert, warn};
+use crate::session::{Kind, Message, StopReason};
+
+const INPUT_LIMIT_MIB: u64 = 64;
+
+/// How long standard input may stay open before the user is told what pith is waiting for.
+const INPUT_PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) async fn answer(agent: &Rc<Agent>, mode: Mode, prompts: &Prompts, outlet: &Outlet) -> Result<()> {
+    agent.ready()?;
+    let inputs = prompts.inputs(agent, piped_input().await?)?;
+    if mode == Mode::Json {
+        let header = format!("{}\n", agent.session().header().json());
+        outlet.send(|out| out.extend(header.bytes())).await;
+    }
+    let mut last = None;
+    for input in inputs {
+        let is_answered = agent.prompt(input, None).await? == Disposition::Started;
+        agent.settled().await;
+        last = last_reply(agent).filter(|_| is_answered);
+        if let Some(reply) = last.as_deref().and_then(Message::as_assistant).filter(|reply| reply.failed()) {
+            bail!("{}", reply.error_message.as_deref().unwrap_or("the request was aborted"));
+        }
+    }
+    let Some(reply) = last else { return Ok(()) };
+    if mode == Mode::Text {
+        // A pipe gets the model's very bytes.
+        let text =
+            if io::stdout().is_terminal() { inert(&reply.text().replace("\r\n", "\n")).into() } else { reply.text() };
+        outlet.send(|out| out.extend(text.bytes().chain(*b"\n"))).await;
+    }
+    let is_cut_short = reply.as_assistant().is_some_and(|reply| reply.stop_reason == StopReason::Length);
+    ensure!(!is_cut_short, "the reply was cut short by the model's limit on output");
+    Ok(())
+}
+
+fn last_reply(agent: &Agent) -> Option<Arc<Message>> {
+    agent.session().branch().iter().rfind(|entry| entry.kind() == Kind::Assistant)?.message()
+}
+
+async fn piped_input() -> Result<Option<String>> {
+    if io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    let read = smol::unblock(|| {
+        let mut bytes = Vec::new();
+        io::stdin().take((INPUT_LIMIT_MIB << 20) + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let explain = async {
+        Timer::after(INPUT_PATIENCE).await;
+        warn("waiting for the end of stdin; if there is no input, add </dev/null");
+        future::pending().await
+    };
+    let bytes = future::or(read, explain).await.context("cannot read stdin")?;
+    ensure!(bytes.len() as u64 <= INPUT_LIMIT_MIB << 20, "stdin holds more than {INPUT_LIMIT_MIB} MiB");
+    Ok(Some(String::from_utf8_lossy(&bytes).into()))
+}

@@ -1,0 +1,142 @@
+//! RPC mode: a command on each line of standard input, and one response for each.
+//!
+//! Commands take effect in the order in which they came. The next is read once the last is answered, except after
+//! those that run for long, which answer when they are done.
+
+mod commands;
+mod sessions;
+
+use std::io::{self, BufRead, Read};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Serialize;
+use serde_json::Value;
+use smol::channel::{Sender, bounded};
+use smol::future;
+
+use super::Outlet;
+use super::wire::{Record, write_json};
+use crate::agent::{Agent, Pending};
+use commands::COMMANDS;
+
+const LINE_LIMIT_MIB: u64 = 128;
+
+/// A command that has come in.
+struct Request {
+    agent: Rc<Agent>,
+    outlet: Rc<Outlet>,
+    fields: Value,
+}
+
+/// The JSON of a response's `data`, if it has any.
+type Answer = Result<Option<Vec<u8>>>;
+
+#[derive(Clone, Copy)]
+enum Handler {
+    Now(fn(&Request) -> Answer),
+    /// Later commands wait for it.
+    Soon(fn(&Request) -> Pending<'_, Answer>),
+    /// Later commands go on beside it.
+    Later(fn(&Request) -> Pending<'_, Answer>),
+}
+
+fn data(value: &impl Serialize) -> Answer {
+    let mut json = Vec::new();
+    write_json(&mut json, value);
+    Ok(Some(json))
+}
+
+/// Serves until the input ends, and then stops what is still running.
+pub(super) async fn serve(agent: &Rc<Agent>, outlet: &Rc<Outlet>) -> Result<()> {
+    let (sender, lines) = bounded(1);
+    std::thread::Builder::new().spawn(move || read_commands(&sender))?;
+    // Each command that goes on in the background holds a sender.
+    let (running, all_done) = bounded::<()>(1);
+    while let Ok(parsed) = lines.recv().await {
+        let fields = match parsed {
+            Ok(fields) => fields,
+            Err(error) => {
+                respond(outlet, None, "parse", Err(error.context("Failed to parse command"))).await;
+                continue;
+            }
+        };
+        let handler = COMMANDS.iter().find(|(name, _)| fields["type"] == *name).map(|(_, handler)| *handler);
+        let request = Request { agent: agent.clone(), outlet: outlet.clone(), fields };
+        let running = running.clone();
+        let mut answering = Box::pin(async move {
+            request.answer(handler).await;
+            drop(running);
+        });
+        if !matches!(handler, Some(Handler::Later(_))) {
+            answering.await;
+        } else if future::poll_once(&mut answering).await.is_none() {
+            agent.executor().spawn(answering).detach();
+        }
+    }
+    drop(running);
+    agent.stop().await;
+    let _ = all_done.recv().await;
+    Ok(())
+}
+
+fn read_commands(commands: &Sender<Result<Value>>) -> io::Result<()> {
+    let mut input = io::stdin().lock();
+    loop {
+        let mut line = Vec::new();
+        let length = input.by_ref().take(LINE_LIMIT_MIB << 20).read_until(b'\n', &mut line)?;
+        let is_too_long = length as u64 == LINE_LIMIT_MIB << 20 && !line.ends_with(b"\n");
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let command = match line {
+            _ if length == 0 => return Ok(()),
+            _ if is_too_long => input.skip_until(b'\n').map(|_| Err(anyhow!("it is over {LINE_LIMIT_MIB} MiB")))?,
+            [] => continue,
+            line => parse(line),
+        };
+        if commands.send_blocking(command).is_err() {
+            return Ok(());
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<Value> {
+    let command: Value = serde_json::from_slice(line)?;
+    ensure!(command.is_object(), "it is not a JSON object");
+    Ok(command)
+}
+
+async fn respond(outlet: &Outlet, id: Option<&Value>, command: &str, answer: Answer) {
+    let write = |out: &mut Vec<u8>| {
+        let record = Record::new(out, "response").optional("id", id).field("command", command);
+        let record = record.field("success", &answer.is_ok());
+        match answer {
+            Ok(None) => record.end(),
+            Ok(Some(data)) => record.raw("data", &data).end(),
+            Err(error) => record.field("error", &format!("{error:#}")).end(),
+        }
+    };
+    outlet.send(write).await;
+}
+
+impl Request {
+    async fn answer(&self, handler: Option<Handler>) {
+        let answer = match handler {
+            Some(Handler::Now(handle)) => handle(self),
+            Some(Handler::Soon(handle) | Handler::Later(handle)) => handle(self).await,
+            None => self.text("type").and_then(|name| Err(anyhow!("Unknown command: {name}"))),
+        };
+        respond(&self.outlet, self.fields.get("id"), self.text("type").unwrap_or_default(), answer).await;
+    }
+
+    fn text(&self, key: &str) -> Result<&str> {
+        self.fields[key].as_str().with_context(|| format!("\"{key}\" must be a string"))
+    }
+
+    fn optional_text(&self, key: &str) -> Result<Option<&str>> {
+        (!self.fields[key].is_null()).then(|| self.text(key)).transpose()
+    }
+
+    fn flag(&self, key: &str) -> Result<bool> {
+        self.fields[key].as_bool().with_context(|| format!("\"{key}\" must be true or false"))
+    }
+}
