@@ -13,7 +13,7 @@ use super::modes::{self, Modes};
 use super::pacer::{Pacer, Probe};
 use super::report::{self, Reported};
 use super::tty::Tty;
-use super::{Budget, Capabilities, Environment, Input, Mode, Preferences, Report, Screen};
+use super::{Budget, Capabilities, Environment, Input, Line, Mode, Preferences, Report, Screen};
 
 /// Answers come in bursts. Acting on each would show the theme change more than once.
 const ANSWERS_SETTLE: Duration = Duration::from_millis(40);
@@ -115,15 +115,39 @@ impl Terminal {
 
     /// Gives the terminal back as it was found, once no answer is on its way. Input read meanwhile is kept.
     pub fn leave(&mut self) {
+        if mem::take(&mut self.is_entered) {
+            self.undo_modes();
+            self.drain_and_restore();
+        }
+    }
+
+    /// [Leaves](Self::leave) with `lines` in the scrollback, after any that were appended and not sent yet.
+    pub fn leave_with(&mut self, lines: Vec<Line>) {
         if !mem::take(&mut self.is_entered) {
             return;
         }
+        self.apply_resize();
+        if self.screen.mode() == Mode::Fullscreen {
+            self.undo_modes();
+            self.screen.restart(Mode::Regular, self.tty.size());
+        }
+        lines.into_iter().for_each(|line| self.screen.append(line));
+        self.screen.frame(1, 1);
+        self.screen.present(Budget::UNLIMITED);
+        self.undo_modes();
+        self.drain_and_restore();
+    }
+
+    fn undo_modes(&mut self) {
         self.apply_resize();
         self.screen.put_away();
         if self.learned.basic && self.screen.mode() == Mode::Fullscreen {
             self.screen.output().extend_from_slice(b"\x1b[2J\x1b[H");
         }
         self.screen.output().extend_from_slice(mem::take(&mut self.modes).undo().as_bytes());
+    }
+
+    fn drain_and_restore(&mut self) {
         // Mouse reports and keys in our encoding may be on their way too.
         self.probe(Probe::Ready);
         let mut unsent = (0, Instant::now());

@@ -1,18 +1,44 @@
 //! What dialogs, commands and keys ask of the application. They answer with this data, and one `match` acts on it.
 
+use std::io;
+use std::process::{Command, ExitStatus};
+
 use super::dialog::Dialog;
+use super::keymap::KeyAction;
 
 pub enum Action {
+    None,
     /// Applied in order.
     Many(Vec<Action>),
     OpenDialog(Box<dyn Dialog>),
     CloseDialog,
     /// Runs a slash command, given without its slash.
     Command(String),
+    /// Does what a key of the application or the transcript does.
+    Key(KeyAction),
     Info(String),
     Warning(String),
     Error(String),
+    /// A few words that show for a moment, and stay out of the transcript.
+    Flash(String),
     /// Puts text on the user's clipboard.
     Copy(String),
+    /// Runs a program on the terminal, while the agent goes on.
+    Lend(Box<Command>, Box<dyn FnOnce(io::Result<ExitStatus>) -> Action>),
+    /// Reads the keys and the theme again, and shows what is loaded and what is wrong.
+    Reload,
+    Detach,
     Quit,
+}
+
+impl From<()> for Action {
+    fn from((): ()) -> Action {
+        Action::None
+    }
+}
+
+impl<T: Into<Action>> From<anyhow::Result<T>> for Action {
+    fn from(result: anyhow::Result<T>) -> Action {
+        result.map_or_else(|error| Action::Error(format!("{error:#}")), T::into)
+    }
 }

@@ -1,7 +1,9 @@
 //! The interactive application.
 
 mod action;
+pub mod commands;
 pub mod completion;
+mod context;
 pub mod dialog;
 pub mod editor;
 pub mod keymap;
@@ -14,3 +16,4 @@ pub mod themes;
 pub mod transcript;
 
 pub use action::Action;
+pub use context::Context;

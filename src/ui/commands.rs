@@ -1,0 +1,52 @@
+//! Every slash command, once. The table drives dispatch, completion, help and the manual.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use super::{Action, Context};
+
+/// Takes the text after the command's name.
+pub type Handler<T> = Rc<dyn Fn(&Context, &str) -> T>;
+
+#[derive(Clone)]
+pub struct Command {
+    pub name: Cow<'static, str>,
+    /// Its arguments, such as `[file]`.
+    pub usage: Cow<'static, str>,
+    pub about: Cow<'static, str>,
+    pub run: Handler<Action>,
+    /// Every value that the argument could take, each with a word about it.
+    pub complete: Option<Handler<Vec<(String, String)>>>,
+}
+
+pub fn built_in() -> Vec<Command> {
+    vec![
+        row("copy", "", "Copy the last reply", copy_reply),
+        row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
+        row("quit", "", "Leave pith", |_, _| Action::Quit),
+    ]
+}
+
+/// `run` returns an [`Action`], or a `Result` of one.
+fn row<T: Into<Action> + 'static>(
+    name: &'static str,
+    usage: &'static str,
+    about: &'static str,
+    run: fn(&Context, &str) -> T,
+) -> Command {
+    let run = Rc::new(move |cx: &Context, argument: &str| run(cx, argument).into());
+    Command { name: name.into(), usage: usage.into(), about: about.into(), run, complete: None }
+}
+
+impl Command {
+    pub fn completing(self, complete: fn(&Context, &str) -> Vec<(String, String)>) -> Command {
+        Command { complete: Some(Rc::new(complete)), ..self }
+    }
+}
+
+fn copy_reply(cx: &Context, _: &str) -> Action {
+    cx.agent
+        .session()
+        .last_reply_text()
+        .map_or_else(|| Action::Info("There is no reply to copy yet.".into()), Action::Copy)
+}
