@@ -14,6 +14,7 @@ pub mod sessions;
 pub mod settings;
 pub mod themes;
 pub mod transcript;
+pub mod watch;
 
 pub use action::Action;
 pub use context::Context;

@@ -1,0 +1,47 @@
+//! Waits for files to change, without polling.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use smol::channel::{Receiver, bounded};
+
+/// Holds a thread, so make one only after the first frame.
+pub struct Watch {
+    changes: Receiver<()>,
+    _watcher: RecommendedWatcher,
+}
+
+impl Watch {
+    /// Goes by the file's name in its folder, since editors and git replace a file rather than write to it.
+    pub fn file(path: &Path) -> Option<Watch> {
+        Watch::new(path.parent()?, Some(path.file_name()?.into()))
+    }
+
+    pub fn folder(path: &Path) -> Option<Watch> {
+        Watch::new(path, None)
+    }
+
+    fn new(folder: &Path, name: Option<OsString>) -> Option<Watch> {
+        let (sender, changes) = bounded(1);
+        let matters = move |event: notify::Event| {
+            !event.kind.is_access()
+                && (name.is_none() || event.paths.iter().any(|path| path.file_name() == name.as_deref()))
+        };
+        let mut watcher = notify::recommended_watcher(move |event: notify::Result<_>| {
+            if event.is_ok_and(&matters) {
+                _ = sender.try_send(());
+            }
+        })
+        .ok()?;
+        watcher.watch(folder, RecursiveMode::NonRecursive).ok()?;
+        Some(Watch { changes, _watcher: watcher })
+    }
+
+    /// Several changes since the last call count as one.
+    pub async fn changed(&self) {
+        if self.changes.recv().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}
