@@ -35,6 +35,12 @@ impl Text {
         Self { shown: text.into(), pastes: Vec::new() }
     }
 
+    /// Text that counts as pasted, but is shown whatever its size.
+    pub fn verbatim(text: &str) -> Self {
+        let paste = (!text.is_empty()).then_some(Paste { range: 0..text.len(), folded: None });
+        Self { shown: text.into(), pastes: paste.into_iter().collect() }
+    }
+
     /// Pasted `content`. If it is large, it becomes the marker with this `number`.
     pub fn pasted(content: &str, number: usize) -> Self {
         let lines = memchr::memchr_iter(b'\n', content.as_bytes()).count() + 1;
@@ -44,10 +50,9 @@ impl Text {
             let chars = content.chars().count();
             (chars > MAX_SHOWN_CHARS).then(|| format!("[paste #{number} {chars} chars]"))
         };
-        let folded = label.is_some().then(|| Rc::new(Folded { number, content: content.into() }));
-        let shown = label.unwrap_or_else(|| content.into());
-        let paste = (!shown.is_empty()).then_some(Paste { range: 0..shown.len(), folded });
-        Self { shown, pastes: paste.into_iter().collect() }
+        let Some(shown) = label else { return Self::verbatim(content) };
+        let folded = Some(Rc::new(Folded { number, content: content.into() }));
+        Self { pastes: vec![Paste { range: 0..shown.len(), folded }], shown }
     }
 
     /// The reverse of [`Self::expand`], with markers numbered from `number`. Ranges that do not fit are ignored.
@@ -63,6 +68,19 @@ impl Text {
         }
         folded.shown.push_str(&text[done..]);
         folded
+    }
+
+    /// With its markers numbered from 1, as they should be once texts have been joined.
+    pub fn renumbered(&self) -> Self {
+        let (mut text, mut done) = (Self::default(), 0);
+        let markers = self.pastes.iter().filter_map(|paste| Some((&paste.range, paste.folded.as_ref()?)));
+        for (number, (range, folded)) in (1..).zip(markers) {
+            text.push(&self.slice(done..range.start));
+            text.push(&Self::pasted(&folded.content, number));
+            done = range.end;
+        }
+        text.push(&self.slice(done..self.len()));
+        text
     }
 
     /// The text with each marker replaced by its content, and the ranges of it that were pasted.

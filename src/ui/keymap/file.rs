@@ -7,6 +7,9 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
 use super::{Context, KeyAction, Keymap, Platform, Shortcut, TABLE, canonical, parse_key};
+use crate::config::Config;
+use crate::config::file::read_json;
+use crate::config::paths::abbreviate;
 use crate::term::Key;
 
 /// The `pi:` names that are key actions. Any other is the slash command of that name.
@@ -24,6 +27,18 @@ enum Target {
 }
 
 impl Keymap {
+    /// The keys in effect, and a line on each thing that is wrong with the file.
+    pub fn load(config: &Config) -> (Self, Vec<String>) {
+        let (platform, path) = (Platform::detect(), config.agent_dir().join("keybindings.json"));
+        match read_json(&path) {
+            Ok(Some(file)) => {
+                let (keymap, problems) = Self::configured(platform, &file);
+                (keymap, problems.iter().map(|problem| format!("{}: {problem}", abbreviate(&path))).collect())
+            }
+            other => (Self::new(platform), other.err().iter().map(|error| format!("{error:#}")).collect()),
+        }
+    }
+
     /// The defaults as `file` changes them, and a sentence on each entry that was skipped.
     pub fn configured(platform: Platform, file: &Value) -> (Self, Vec<String>) {
         let (mut keymap, mut chosen, mut problems) = (Self::new(platform), Vec::new(), Vec::new());

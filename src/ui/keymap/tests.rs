@@ -74,3 +74,26 @@ fn a_bad_entry_is_named_and_the_rest_apply() {
     assert_eq!(problems, expected);
     assert_eq!([KeyAction::Exit, KeyAction::NewSession].map(|action| keymap.labels(action)), ["Ctrl+D", "F2"]);
 }
+
+#[test]
+fn every_action_with_a_default_has_a_key_that_old_terminals_send() {
+    let is_plain = |&Key { code, mods }: &Key| match code {
+        KeyCode::Char(c) if mods.contains(Mods::CTRL) => {
+            !mods.contains(Mods::SHIFT) && "abcdefgjklnopqrstuvwxyz]\\-".contains(c)
+        }
+        KeyCode::Enter | KeyCode::Backspace | KeyCode::Escape => (mods - Mods::ALT).is_empty(),
+        _ => !mods.contains(Mods::SUPER),
+    };
+    for keymap in [Platform::Unix, Platform::Wsl].map(Keymap::new) {
+        for row in TABLE.iter().filter(|row| !row.keys.is_empty()) {
+            assert!(keymap.keys(row.action).iter().any(is_plain), "{}", row.id);
+        }
+    }
+}
+
+#[test]
+fn a_label_reads_back_whatever_the_character() {
+    for c in ('\0'..'\u{2200}').flat_map(|c| ["", "shift+", "ctrl+", "alt+shift+"].map(|mods| format!("{mods}{c}"))) {
+        assert_eq!(parse_key(&c).and_then(|key| parse_key(&key_label(key))), parse_key(&c), "{c:?}");
+    }
+}

@@ -55,7 +55,7 @@ impl Editor {
             let next = self.text.next(at);
             changed.push(&match self.text.class(at) {
                 Class::LineBreak | Class::Marker(_) => self.text.slice(at..next),
-                _ if self.text.is_pasted(at) => Text::pasted(&change(&self.text.as_str()[at..next]), 0),
+                _ if self.text.is_pasted(at) => Text::verbatim(&change(&self.text.as_str()[at..next])),
                 _ => Text::typed(&change(&self.text.as_str()[at..next])),
             });
             at = next;

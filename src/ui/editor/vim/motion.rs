@@ -76,20 +76,18 @@ impl Text {
             }
             // An empty line is a word, which goes with its break.
             Motion::Word { .. } if self.is_empty_line(start) && end == start + 1 => Region::chars(start..end),
+            Motion::WordBack { .. } if start < end && end == self.line_start(end) => {
+                match start <= self.first_non_blank(start) {
+                    true => Region::lines(self, start, end - 1),
+                    false => Region::chars(start..end - 1),
+                }
+            }
             // The last word of a line does not take the line break with it.
-            Motion::Word { .. } | Motion::WordBack { .. }
-                if start < self.line_start(end) && end <= self.first_non_blank(end) && !self.is_last_stop(end) =>
-            {
-                let backward_in_line = to < at && end > self.line_start(end);
-                Region::chars(start..if backward_in_line { end } else { self.line_start(end) - 1 })
+            Motion::Word { .. } if start < self.line_start(end) && end <= self.first_non_blank(end) => {
+                Region::chars(start..self.line_start(end) - 1)
             }
             _ => Region::chars(start..end),
         }
-    }
-
-    /// Whether a motion ran into the end of a last line that is not empty.
-    fn is_last_stop(&self, at: usize) -> bool {
-        at == self.len() && !self.is_empty_line(at)
     }
 
     pub(super) fn is_empty_line(&self, at: usize) -> bool {

@@ -50,6 +50,8 @@ fn operators_take_motions() {
     check("|one two", "cwx<esc>", "|x two");
     check("|a b", "cwx<esc>", "|x b");
     check("one tw|o", "db", "one |o");
+    check("a b\n|c", "db", "a| \nc");
+    check("a\n|b", "db", "|b");
     check("|a,b", "df,", "|b");
     check("|a,b", "dfz", "|a,b");
     check("a\n|b\nc\n d", "dj", "a\n |d");
