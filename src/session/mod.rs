@@ -43,7 +43,7 @@ pub use message::{
 };
 pub use outline::{Preview, Row};
 pub use overview::Overview;
-pub use request::for_model;
+pub use request::{describe, for_model};
 pub use store::{Listed, Store};
 pub use system::{SystemMessage, SystemState, ToolDeclaration, ToolReference};
 pub use thinking::ThinkingLevel;

@@ -62,7 +62,8 @@ fn take_result(call: &ToolCall, unused: &mut Vec<&Arc<Message>>) -> Arc<Message>
     }
 }
 
-fn describe(run: &BashExecution) -> String {
+/// A `!` command and its output, as a model reads them.
+pub fn describe(run: &BashExecution) -> String {
     let mut text = match &*run.output {
         "" => format!("Ran `{}`\n(no output)", run.command),
         output => format!("Ran `{}`\n```\n{output}\n```", run.command),

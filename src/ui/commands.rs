@@ -23,6 +23,7 @@ pub fn built_in() -> Vec<Command> {
     vec![
         row("copy", "", "Copy the last reply", copy_reply),
         row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
+        row("hotkeys", "", "Show the keys in effect", super::prompt::hotkeys),
         row("quit", "", "Leave pith", |_, _| Action::Quit),
     ]
 }

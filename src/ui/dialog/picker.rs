@@ -30,7 +30,7 @@ impl<T: Item> Picker<T> {
             list: List::new(items),
             on_choose: Box::new(on_choose),
             on_move: Box::new(|_| None),
-            on_cancel: Box::new(|| Action::Many(Vec::new())),
+            on_cancel: Box::new(|| Action::None),
             on_keys: Vec::new(),
         };
         picker.select(T::is_current)
@@ -98,7 +98,7 @@ pub fn confirm(title: &str, message: &str, verb: &str, act: impl FnOnce() -> Act
     let mut act = Some(act);
     let answer = move |choice: &Choice<bool>| match act.take() {
         Some(act) if choice.value => act(),
-        _ => Action::Many(Vec::new()),
+        _ => Action::None,
     };
     Action::open(
         Picker::new(title, vec![Choice::new(verb, true), Choice::new("Cancel", false)], answer).message(message),

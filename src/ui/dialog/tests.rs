@@ -15,6 +15,7 @@ fn press(dialog: &mut dyn Dialog, written: &str) -> String {
     fn describe(action: Action) -> String {
         match action {
             Action::Many(actions) => actions.into_iter().map(describe).collect::<Vec<_>>().join(" ").trim().into(),
+            Action::None => String::new(),
             Action::CloseDialog => "close".into(),
             Action::Info(text) => text,
             _ => "other".into(),

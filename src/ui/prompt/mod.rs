@@ -1,1 +1,191 @@
-//! The prompt.
+//! The place where the user types: the editor, its border and dropdown, and the messages that wait above it.
+//!
+//! Text leaves the editor only for a place from which it can come back. A prompt that the agent refuses, a queue that
+//! is interrupted and a draft at the time of a hang-up all return to it, with their pastes still marked.
+
+mod clipboard;
+mod draw;
+mod external;
+mod history;
+mod hotkeys;
+mod inline;
+mod keys;
+mod paste;
+mod recall;
+mod record;
+mod submit;
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use history::History;
+pub use hotkeys::hotkeys;
+
+use super::completion::{Commands, Completion, Paths};
+use super::editor::{Editor, Text, Vim};
+use super::keymap::KeyAction;
+use super::{Action, Context};
+use crate::agent::{self, Delivery, Event};
+use crate::config::settings::EditorMode;
+
+pub struct Prompt {
+    cx: Context,
+    editor: Editor,
+    vim: Option<Vim>,
+    completion: Completion,
+    history: History,
+    /// A prompt whose `!` lines are running.
+    held: Option<Text>,
+    /// The last key, if pressing it again soon would mean something else.
+    armed: Option<(KeyAction, Instant)>,
+}
+
+/// What dialogs, commands and tasks ask of the prompt.
+pub enum Request {
+    /// Offers an earlier prompt for editing, ahead of any draft.
+    Set(String),
+    /// Takes the place of the draft.
+    Replace(Text),
+    /// Goes back ahead of the draft.
+    Restore(Text),
+    Paste(clipboard::Content),
+    /// Sends the draft, whose `!` lines the user has now been asked about.
+    Send {
+        delivery: Delivery,
+        run_lines: bool,
+    },
+    /// The held prompt with the output of its `!` lines, unless they were stopped.
+    Ran(Option<agent::Input>, Delivery),
+}
+
+impl From<Request> for Action {
+    fn from(request: Request) -> Self {
+        Self::Prompt(request)
+    }
+}
+
+impl Prompt {
+    pub fn new(cx: Context) -> Self {
+        let (wake, woken) = smol::channel::bounded(1);
+        let (config, for_names, for_arguments, to_redraw) = (cx.config.clone(), cx.clone(), cx.clone(), cx.clone());
+        let mut completion = Completion::default();
+        completion.add(Paths::new(move || config.cwd(), wake));
+        completion.add(Commands::new(
+            move || submit::command_names(&for_names),
+            move |name, typed| submit::arguments(&for_arguments, name, typed),
+        ));
+        let redraw = async move {
+            while woken.recv().await.is_ok() {
+                to_redraw.redraw();
+            }
+        };
+        cx.agent.executor().spawn(redraw).detach();
+        let (editor, history) = Default::default();
+        Self { cx, editor, vim: None, completion, history, held: None, armed: None }
+    }
+
+    /// Brings back a saved draft, and sends the prompts from the command line, one after another.
+    pub fn open(&mut self, prompts: Vec<agent::Input>) {
+        self.restore(record::take_draft(&self.cx));
+        prompts.into_iter().for_each(|input| self.deliver(input, Delivery::FollowUp));
+    }
+
+    /// Keeps all that is unsent for when the session is next opened.
+    pub fn save(&mut self) -> Result<()> {
+        self.take_back_queue();
+        let held = self.held.take();
+        self.restore(held);
+        record::save_draft(&self.cx, self.editor.text())
+    }
+
+    pub fn on_event(&mut self, event: &Event) {
+        match event {
+            // What was queued was meant for the conversation that is being left.
+            Event::BranchChanged => {
+                self.take_back_queue();
+                self.restore(record::take_draft(&self.cx));
+            }
+            // Whatever is still queued would otherwise wait unsent.
+            Event::Settled { .. } | Event::CompactionEnd { .. } if !self.cx.agent.is_busy() => {
+                _ = self.take_back_queue()
+            }
+            _ => {}
+        }
+    }
+
+    pub fn apply(&mut self, request: Request) -> Option<Action> {
+        self.completion.close();
+        match request {
+            Request::Set(text) => self.restore([self.history.recognise(&self.cx, &text)]),
+            Request::Replace(text) => self.editor.set(&text),
+            Request::Restore(text) => self.restore([text]),
+            Request::Paste(content) => return self.paste(content),
+            Request::Send { delivery, run_lines } => return Some(self.send(delivery, run_lines)),
+            Request::Ran(input, delivery) => match (self.held.take(), input) {
+                (_, Some(input)) => self.deliver(input, delivery),
+                (held, None) => self.restore(held),
+            },
+        }
+        None
+    }
+
+    /// Returns whether anything was queued.
+    fn take_back_queue(&mut self) -> bool {
+        let any = !self.cx.agent.queued().is_empty();
+        if any {
+            let queued = self.cx.agent.take_queued();
+            self.restore(queued.iter().map(|queued| text_of(&queued.input)));
+        }
+        any
+    }
+
+    /// Puts texts ahead of the draft, with a blank line after each.
+    fn restore(&mut self, texts: impl IntoIterator<Item = Text>) {
+        let mut texts: Vec<_> = texts.into_iter().collect();
+        if texts.is_empty() {
+            return;
+        }
+        texts.push(self.editor.text().clone());
+        let mut all = Text::default();
+        for text in texts.iter().filter(|text| !text.as_str().trim().is_empty()) {
+            all.push(&Text::typed(if all.is_empty() { "" } else { "\n\n" }));
+            all.push(text);
+        }
+        self.editor.set(&all.renumbered());
+        self.completion.close();
+    }
+
+    fn clear(&mut self) {
+        self.vim.iter_mut().for_each(|vim| vim.reset(&mut self.editor));
+        self.editor.set(&Text::default());
+        self.completion.close();
+        self.history.stop_browsing();
+    }
+
+    /// Where the command starts, and whether it is hidden from the model, if the draft is one. A pasted `!` is only text.
+    fn shell_command(&self) -> Option<(usize, bool)> {
+        let text = self.editor.text();
+        let start = text.len() - text.as_str().trim_start().len();
+        let is_sign = |at: usize| text.as_str()[at..].starts_with('!') && !text.is_pasted(at);
+        is_sign(start).then(|| if is_sign(start + 1) { (start + 2, true) } else { (start + 1, false) })
+    }
+
+    /// Follows the `editorMode` setting, and lets Vim catch up with changes that others made to the text.
+    fn settle(&mut self) {
+        if self.cx.config.settings().editor_mode == EditorMode::Vim {
+            self.vim.get_or_insert_default().settle(&mut self.editor);
+        } else if let Some(mut vim) = self.vim.take() {
+            vim.reset(&mut self.editor);
+        }
+    }
+}
+
+fn text_of(input: &agent::Input) -> Text {
+    Text::fold(&input.text, &input.pasted, 1)
+}
+
+fn input_of(text: &Text) -> agent::Input {
+    let (text, pasted) = text.expand();
+    agent::Input { text, pasted, images: Vec::new() }
+}

@@ -1,0 +1,130 @@
+//! The prompt on screen, from the top: queued messages, a rule, the editor, a rule, the dropdown.
+//!
+//! Nothing here depends on what is typed unless it must, so that a key changes one cell.
+
+use super::Prompt;
+use crate::agent::Delivery;
+use crate::render::{Role, Theme, truncate};
+use crate::session::ThinkingLevel;
+use crate::term::{Canvas, Line, Style};
+use crate::ui::dialog::{Env, shorten};
+use crate::ui::editor::Look;
+use crate::ui::keymap::KeyAction;
+
+/// The editor may take this many rows, or three tenths of the screen if that is more.
+const LEAST_EDITOR_LIMIT: usize = 5;
+const MAX_PENDING_ROWS: usize = 6;
+
+const LEVEL_ROLES: [Role; ThinkingLevel::ALL.len()] = [
+    Role::ThinkingOff,
+    Role::ThinkingMinimal,
+    Role::ThinkingLow,
+    Role::ThinkingMedium,
+    Role::ThinkingHigh,
+    Role::ThinkingXhigh,
+    Role::ThinkingMax,
+];
+
+impl Prompt {
+    /// The rows that it would like, on a screen of `screen_rows`.
+    pub fn height(&mut self, width: usize, screen_rows: usize) -> usize {
+        let limit = LEAST_EDITOR_LIMIT.max(screen_rows * 3 / 10);
+        self.pending_rows() + 2 + self.editor.height(width - 2 * self.padding(width), limit) + self.dropdown_rows()
+    }
+
+    fn padding(&self, width: usize) -> usize {
+        self.cx.config.settings().editor_padding_x.min(width / 4)
+    }
+
+    fn dropdown_rows(&mut self) -> usize {
+        self.completion.height(self.cx.config.settings().autocomplete_max_visible)
+    }
+
+    fn pending_rows(&self) -> usize {
+        match self.cx.agent.queued().len() {
+            0 => 0,
+            queued => MAX_PENDING_ROWS.min(queued + 1),
+        }
+    }
+
+    /// `status` goes in the upper rule.
+    pub fn draw(&mut self, canvas: &mut Canvas, status: &Line) {
+        self.settle();
+        let (theme, keymap) = (self.cx.theme(), self.cx.keymap());
+        let (env, cols) = (Env { theme: &theme, keymap: &keymap }, canvas.width());
+
+        // Rows are handed out in order of need, after the editor's first.
+        let mut spare = canvas.height().saturating_sub(1);
+        let mut take = |wanted: usize| {
+            let given = wanted.min(spare);
+            spare -= given;
+            given
+        };
+        let dropdown = self.dropdown_rows();
+        let [first_suggestion, upper, lower] = [dropdown.min(1), 1, 1].map(&mut take);
+        let dropdown = first_suggestion + take(dropdown - first_suggestion);
+        let pending = take(self.pending_rows());
+        let (top, rows) = (pending + upper, 1 + spare);
+
+        self.draw_pending(&mut canvas.rows(0, pending), env);
+        let selection = self.vim.as_ref().map_or(0..0, |vim| vim.selection(&self.editor));
+        let (look, padding) = (Look { marker: theme.fg(Role::Accent), selection }, self.padding(cols));
+        let overflow = self.editor.draw(&mut canvas.area(padding, top, cols - 2 * padding, rows), &look);
+        self.completion.draw(&mut canvas.area(padding, top + rows + lower, cols, dropdown), env);
+
+        let (style, label) = self.border(&theme);
+        let more = |arrow, rows, plus| if rows > 0 { format!("{arrow} {rows}{plus} more") } else { String::new() };
+        let above = [more('↑', overflow.above, ""), label.into()].join("  ");
+        rule(&mut canvas.rows(pending, upper), status, above.trim(), style);
+        let mode = Line::styled(&self.vim.as_ref().map_or(String::new(), |vim| vim.label()), theme.fg(Role::Muted));
+        let below = more('↓', overflow.below, if overflow.is_open_ended() { "+" } else { "" });
+        rule(&mut canvas.rows(top + rows, lower), &mode, &below, style);
+    }
+
+    /// The colour of the rules, and a word for what it means.
+    fn border(&self, theme: &Theme) -> (Style, &'static str) {
+        match (self.shell_command(), self.cx.agent.thinking_level()) {
+            (Some((_, false)), _) => (theme.fg(Role::BashMode), "shell"),
+            (Some((_, true)), _) => (theme.fg(Role::BashMode), "shell, not for the model"),
+            (None, ThinkingLevel::Off) => (theme.fg(Role::ThinkingOff), ""),
+            (None, level) => (theme.fg(LEVEL_ROLES[level as usize]), level.name()),
+        }
+    }
+
+    fn draw_pending(&self, canvas: &mut Canvas, env: Env) {
+        let Some(last) = canvas.height().checked_sub(1) else { return };
+        let (queued, dim) = (self.cx.agent.queued(), env.theme.fg(Role::Dim));
+        let in_order = [(Delivery::Steer, "Steering: "), (Delivery::FollowUp, "Follow-up: ")].into_iter().flat_map(
+            |(kind, name)| {
+                queued
+                    .iter()
+                    .filter(move |message| message.delivery == kind)
+                    .map(move |message| (name, &message.input.text))
+            },
+        );
+        for (y, (name, text)) in in_order.take(last).enumerate() {
+            let x = canvas.text(1, y, name, dim);
+            canvas.text(x, y, &shorten(text, canvas.width().saturating_sub(x)), env.theme.fg(Role::Muted));
+        }
+        let hidden = if queued.len() > last { format!("{} more", queued.len() - last) } else { String::new() };
+        let key = env.keymap.label(KeyAction::Dequeue);
+        let hint = if key.is_empty() { key } else { format!("{key} to edit") };
+        canvas.text(1, last, [hidden, hint].join(" · ").trim_matches([' ', '·']), dim);
+    }
+}
+
+/// A rule with words set into it. Those at the right go if there is no room for both.
+fn rule(canvas: &mut Canvas, left: &Line, right: &str, style: Style) {
+    let cols = canvas.width();
+    canvas.repeat(0..cols, 0, '─', style);
+    let mut end = 0;
+    if !left.is_empty() {
+        let x = canvas.text(2, 0, " ", style);
+        let x = canvas.line(x, 0, &truncate(left.clone(), cols.saturating_sub(x + 1)));
+        end = canvas.text(x, 0, " ", style);
+    }
+    let start = cols.saturating_sub(crate::term::text::width(right) + 4);
+    if !right.is_empty() && start > end {
+        canvas.text(start, 0, &format!(" {right} "), style);
+    }
+}

@@ -1,0 +1,50 @@
+//! `/hotkeys`: the keys that are in effect, by context.
+
+use crate::render::{Break, Flow, Role};
+use crate::term::text::width;
+use crate::term::{Line, Style};
+use crate::ui::dialog::{Env, Pager};
+use crate::ui::keymap::{self, TABLE, key_label};
+use crate::ui::{Action, Context};
+
+/// Longer lists of keys get a row to themselves.
+const KEY_COLUMN: usize = 24;
+
+const SIGNS: [(&str, &str); 4] = [
+    ("/", "Run a command"),
+    ("@", "Attach a file or a folder"),
+    ("!", "Run a shell command, and show the model its output"),
+    ("!!", "Run a shell command, and keep it from the model"),
+];
+
+pub fn hotkeys(_: &Context, _: &str) -> Action {
+    Action::open(Pager::new("Keys", lines))
+}
+
+fn lines(cols: usize, env: Env) -> Vec<Line> {
+    let of_context = |context: keymap::Context| {
+        let rows = TABLE.iter().filter(|row| row.context == context);
+        (context.title(), rows.map(|row| (env.keymap.labels(row.action), row.about.to_owned())).collect::<Vec<_>>())
+    };
+    let shortcuts = env.keymap.shortcuts().iter().map(|one| (key_label(one.key), format!("/{}", one.command)));
+    let mut sections = Vec::from(keymap::Context::ALL.map(of_context));
+    sections.insert(0, ("Your commands", shortcuts.collect()));
+    sections.insert(2, ("In the prompt", SIGNS.map(|(sign, about)| (sign.into(), about.into())).into()));
+
+    let (mut lines, column) = (Vec::new(), if cols < 2 * KEY_COLUMN { 2 } else { KEY_COLUMN });
+    let margin = Line::styled(&" ".repeat(column), Style::PLAIN);
+    for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
+        lines.extend((!lines.is_empty()).then(Line::new));
+        lines.push(Line::styled(title, Style::PLAIN.bold()));
+        for (keys, about) in rows.iter().filter(|(keys, _)| !keys.is_empty()) {
+            let mut first = Line::styled(keys, env.theme.fg(Role::Accent));
+            match column.checked_sub(width(keys)) {
+                Some(gap @ 2..) => first.push(&" ".repeat(gap), Style::PLAIN),
+                _ => lines.extend(crate::render::wrap(&std::mem::replace(&mut first, margin.clone()), cols)),
+            }
+            let flow = Flow { width: cols, breaks: Break::Words, first: &first, rest: &margin };
+            flow.pour(&Line::styled(about, Style::PLAIN), &mut lines);
+        }
+    }
+    lines
+}

@@ -1,0 +1,168 @@
+//! Who gets a key: the dropdown, then Vim, then the application's actions, then the editor.
+
+use std::time::{Duration, Instant};
+
+use super::clipboard::{self, Content};
+use super::{Prompt, external, recall};
+use crate::agent::Delivery;
+use crate::config::settings::DoubleEscapeAction;
+use crate::term::{Input, Key, KeyCode, Mods};
+use crate::ui::Action;
+use crate::ui::dialog::Env;
+use crate::ui::keymap::{Context, KeyAction, Keymap};
+
+/// How soon a key must be pressed again to count as pressed twice.
+const TWICE: Duration = Duration::from_millis(500);
+
+impl Prompt {
+    pub fn handle(&mut self, input: &Input) -> Option<Action> {
+        self.settle();
+        match input {
+            Input::Key(key) => self.key(*key),
+            Input::Paste(text) => self.paste(Content::Text(text.clone())),
+            Input::Mouse(_) | Input::Focus(_) => None,
+        }
+    }
+
+    fn key(&mut self, key: Key) -> Option<Action> {
+        let (theme, keymap) = (self.cx.theme(), self.cx.keymap());
+        let (armed, shell) = (self.armed.take(), self.shell_command().is_some());
+        if self.editor.awaits_character() {
+            self.editor.key(key, &keymap);
+            return None;
+        }
+        let env = Env { theme: &theme, keymap: &keymap };
+        let inserting = self.vim.as_ref().is_none_or(|vim| vim.is_inserting());
+        if inserting && self.completion.handle(&Input::Key(key), &mut self.editor, shell, env) {
+            return None;
+        }
+        if self.vim_key(key, &keymap) {
+            self.completion.close();
+            return None;
+        }
+        if let Some(selection) = self.vim.as_ref().map(|vim| vim.selection(&self.editor))
+            && !selection.is_empty()
+            && keymap.matches(key, KeyAction::CopySelection)
+        {
+            self.vim_key(Key::plain(KeyCode::Escape), &keymap);
+            return Some(Action::Copy(self.editor.text().slice(selection).expand().0));
+        }
+        if let Some(command) = keymap.command(key) {
+            return Some(self.shortcut(command));
+        }
+        match keymap.action(Context::App, key) {
+            Some(KeyAction::Exit) if !self.editor.text().is_empty() => self.edit(key, &keymap),
+            Some(action) => {
+                let twice = armed.is_some_and(|(last, at)| last == action && at.elapsed() < TWICE);
+                self.act(action, twice)
+            }
+            None => self.edit(key, &keymap),
+        }
+    }
+
+    /// Returns whether Vim took the key.
+    fn vim_key(&mut self, key: Key, keymap: &Keymap) -> bool {
+        let Some(vim) = &mut self.vim else { return false };
+        // An older terminal sends Esc and a character typed just after it as one key with Alt.
+        if let KeyCode::Char(_) = key.code
+            && key.mods - Mods::SHIFT == Mods::ALT
+            && vim.is_inserting()
+            && keymap.action(Context::App, key).is_none()
+        {
+            vim.key(&mut self.editor, Key::plain(KeyCode::Escape));
+            return vim.key(&mut self.editor, Key::new(key.code, key.mods - Mods::ALT));
+        }
+        // Past either end of the draft, `k` and `j` go through the history as the arrows do.
+        let (text, cursor) = (self.editor.text(), self.editor.cursor());
+        match key.text().filter(|_| vim.is_at_rest()) {
+            Some('k') if text.line_start(cursor) == 0 => self.browse(true),
+            Some('j') if text.line_end(cursor) == text.len() => self.browse(false),
+            _ => return vim.key(&mut self.editor, key),
+        };
+        true
+    }
+
+    fn act(&mut self, action: KeyAction, twice: bool) -> Option<Action> {
+        match action {
+            KeyAction::Submit => return self.submit(Delivery::Steer),
+            KeyAction::FollowUp => return self.submit(Delivery::FollowUp),
+            KeyAction::Dequeue => _ = self.take_back_queue(),
+            KeyAction::Interrupt => return self.interrupt(twice),
+            KeyAction::Exit => return Some(Action::Quit),
+            KeyAction::Clear if twice => return Some(Action::Quit),
+            KeyAction::Clear => {
+                self.clear();
+                self.armed = Some((action, Instant::now()));
+            }
+            KeyAction::ExternalEditor => {
+                self.completion.close();
+                return Some(external::edit(&self.cx.config, self.editor.text()));
+            }
+            KeyAction::PasteClipboard => self.cx.spawn(clipboard::paste()),
+            KeyAction::CycleThinking if self.cx.agent.cycle_thinking_level().is_none() => {
+                return Some(Action::Flash("This model has no thinking levels to choose from.".into()));
+            }
+            KeyAction::CycleThinking => {}
+            _ => return Some(Action::Key(action)),
+        }
+        None
+    }
+
+    /// Stops the first thing that is going on.
+    fn interrupt(&mut self, twice: bool) -> Option<Action> {
+        let agent = self.cx.agent.clone();
+        if agent.is_busy() {
+            self.take_back_queue();
+            agent.abort();
+        } else if agent.shell_running() {
+            agent.abort_shell();
+        } else if self.shell_command().is_some() {
+            self.clear();
+        } else if self.editor.text().as_str().trim().is_empty() {
+            match self.cx.config.settings().double_escape_action {
+                DoubleEscapeAction::Tree if twice => return Some(Action::Command("tree".into())),
+                DoubleEscapeAction::Fork if twice => return Some(Action::Command("fork".into())),
+                _ => self.armed = Some((KeyAction::Interrupt, Instant::now())),
+            }
+        }
+        None
+    }
+
+    fn edit(&mut self, key: Key, keymap: &Keymap) -> Option<Action> {
+        let (revision, cursor) = (self.editor.revision(), self.editor.cursor());
+        let action = keymap.action(Context::Editor, key);
+        let selecting = self.vim.as_ref().is_some_and(|vim| !vim.selection(&self.editor).is_empty());
+        let browsed = match action {
+            Some(KeyAction::HistorySearch) => return Some(recall::search(self.history.entries(&self.cx))),
+            Some(KeyAction::HistoryPrevious) => self.browse(true),
+            Some(KeyAction::HistoryNext) => self.browse(false),
+            Some(KeyAction::CursorUp) if !selecting && self.editor.on_first_row() => self.browse(true),
+            Some(KeyAction::CursorDown) if !selecting && self.editor.on_last_row() => self.browse(false),
+            _ => false,
+        };
+        if !browsed {
+            self.editor.key(key, keymap);
+        }
+        let shell = self.shell_command().is_some();
+        if self.editor.revision() != revision && matches!(action, None | Some(KeyAction::DeleteBackward)) {
+            self.completion.update(&self.editor, shell);
+            if !shell && !self.editor.text().as_str().starts_with('/') {
+                self.cx.agent.warm();
+            }
+        } else if (self.editor.revision(), self.editor.cursor()) != (revision, cursor) {
+            self.completion.close();
+        }
+        None
+    }
+
+    /// Returns whether there was another prompt in that direction.
+    fn browse(&mut self, older: bool) -> bool {
+        let Some(text) = self.history.step(&self.cx, self.editor.text(), older) else { return false };
+        self.editor.set(&text);
+        // The cursor goes where the same key leads on through the history.
+        if older && !self.editor.on_first_row() {
+            self.editor.move_to(0);
+        }
+        true
+    }
+}

@@ -1,0 +1,101 @@
+//! What a paste puts in the editor. Text goes in exactly; an image file, dropped or copied, becomes a mention.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::Prompt;
+use super::clipboard::Content;
+use crate::agent::image;
+use crate::config::paths::expand_home;
+use crate::ui::Action;
+use crate::ui::completion::mention;
+use crate::ui::editor::Text;
+
+/// A longer paste is not looked at for paths.
+const MAX_DROPPED_BYTES: usize = 64 << 10;
+
+impl Prompt {
+    pub(super) fn paste(&mut self, content: Content) -> Option<Action> {
+        self.completion.close();
+        let shell = self.shell_command().is_some();
+        let files = match content {
+            Content::Files(files) => files,
+            Content::Text(text) => {
+                // After a typed `@`, a path is about to be a mention anyway.
+                let plain = shell || self.editor.text().as_str()[..self.editor.cursor()].ends_with(['@', '"']);
+                match dropped_paths(&text).filter(|files| !plain && files.iter().all(|file| is_image(file))) {
+                    Some(images) => images,
+                    None => {
+                        self.editor.paste(&text);
+                        return None;
+                    }
+                }
+            }
+        };
+        let Some(names) = files
+            .iter()
+            .map(|file| file.to_str().filter(|name| !name.contains(char::is_control)))
+            .collect::<Option<Vec<_>>>()
+        else {
+            return Some(Action::Warning("A file's name holds a control character, so nothing is pasted.".into()));
+        };
+        let before = &self.editor.text().as_str()[..self.editor.cursor()];
+        let mut text = Text::typed(if before.ends_with(|c: char| !c.is_whitespace() && c != '!') { " " } else { "" });
+        for name in names {
+            text.push(&match shell {
+                true => Text::verbatim(&shlex::try_quote(name).ok()?),
+                false if is_image(name.as_ref()) => Text::typed(&mention(name)),
+                false => Text::verbatim(&mention(name)[1..]),
+            });
+            text.push(&Text::typed(" "));
+        }
+        self.editor.insert(&text);
+        None
+    }
+}
+
+/// The files that `text` names, if that is all it does: as URLs, as a line each, or quoted as for a shell.
+pub(super) fn dropped_paths(text: &str) -> Option<Vec<PathBuf>> {
+    let text = Some(text.trim()).filter(|text| !text.is_empty() && text.len() <= MAX_DROPPED_BYTES)?;
+    let existing = |name: &str| Some(path_of(name)?).filter(|path| path.is_absolute() && path.exists());
+    let by_line = text.lines().map(existing).collect::<Option<_>>();
+    by_line
+        .or_else(|| shlex::split(text)?.iter().map(|word| existing(word)).collect())
+        .filter(|paths: &Vec<_>| !paths.is_empty())
+}
+
+fn path_of(name: &str) -> Option<PathBuf> {
+    let Some(url) = name.strip_prefix("file://") else { return Some(expand_home(name)) };
+    // The decoder is one for forms, to which these three mean something.
+    let path = url[url.find('/')?..].replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+    Some(form_urlencoded::parse(path.as_bytes()).next()?.0.as_ref().into())
+}
+
+fn is_image(path: &Path) -> bool {
+    let mut start = [0; 32];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read(&mut start)).is_ok()
+        && image::mime_of(&start).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_path_is_read_however_the_terminal_spells_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let (folder, file) = (dir.path().display(), dir.path().join("a b+c.png"));
+        File::create(&file).unwrap();
+        for spelling in ["{}/a b+c.png", "'{}/a b+c.png' ", "{}/a\\ b+c.png", "file://{}/a%20b+c.png\r\n"] {
+            assert_eq!(
+                dropped_paths(&spelling.replace("{}", &folder.to_string())),
+                Some(vec![file.clone()]),
+                "{spelling}"
+            );
+        }
+        assert_eq!(dropped_paths(&format!("see {folder}")), None);
+        assert_eq!(dropped_paths("# a comment"), None);
+    }
+}

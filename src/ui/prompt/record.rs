@@ -1,0 +1,122 @@
+//! Prompts on disk, a JSON line each, in files that only the user can read: the history, and drafts that were unsent.
+//!
+//! Several processes may share a file, so each holds a lock on it while it writes.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use bstr::ByteSlice;
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+use crate::config::file::{Access, create_parent};
+use crate::config::paths::abbreviate;
+use crate::ui::Context;
+use crate::ui::editor::Text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub text: String,
+    pub pasted: Vec<Range<usize>>,
+    /// The id of the session in which it was written.
+    pub session: String,
+}
+
+impl Record {
+    pub fn new(text: &Text, session: &str) -> Self {
+        let (text, pasted) = text.expand();
+        Self { text, pasted, session: session.into() }
+    }
+
+    pub fn to_text(&self) -> Text {
+        Text::fold(&self.text, &self.pasted, 1)
+    }
+
+    /// Adds it to a file. Beyond `limit` bytes, the older half of the file goes.
+    pub fn append_to(&self, path: &Path, limit: u64) -> io::Result<()> {
+        create_parent(path, Access::Private)?;
+        let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        // Some network file systems have no locks, and an append is whole even so.
+        _ = file.lock();
+        let (size, mut line, mut last) = (file.metadata()?.len(), Vec::new(), [b'\n']);
+        if size > limit {
+            file.seek(io::SeekFrom::Start(size - limit / 2))?;
+            file.read_to_end(&mut line)?;
+            line.drain(..line.find_byte(b'\n').map_or(line.len(), |end| end + 1));
+            file.set_len(0)?;
+        }
+        file.read_at(&mut last, size.saturating_sub(1))?;
+        line.extend((*line.last().unwrap_or(&last[0]) != b'\n').then_some(b'\n'));
+        serde_json::to_writer(&mut line, self)?;
+        line.push(b'\n');
+        file.write_all(&line)
+    }
+
+    /// Lines that are damaged are passed over.
+    pub fn read_all(path: &Path) -> Vec<Self> {
+        fs::read(path).unwrap_or_default().lines().filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    }
+}
+
+/// Whether this run leaves anything on disk, which under `--no-session` it does not.
+pub fn persists(cx: &Context) -> bool {
+    cx.agent.session().path().is_some()
+}
+
+/// A session that has no file yet cannot be opened again, so its draft waits for the next one in the same directory.
+fn draft_path(cx: &Context, of_session: bool) -> PathBuf {
+    let session = cx.agent.session();
+    let key = if of_session { session.id().as_bytes() } else { session.cwd().as_os_str().as_bytes() };
+    let name = BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, key).as_ref()[..15]);
+    cx.config.own_dir().join("drafts").join(name + ".jsonl")
+}
+
+pub fn save_draft(cx: &Context, text: &Text) -> Result<()> {
+    if text.as_str().trim().is_empty() || !persists(cx) {
+        return Ok(());
+    }
+    let session = cx.agent.session();
+    let path = draft_path(cx, session.is_saved());
+    let saved = Record::new(text, session.id()).append_to(&path, u64::MAX);
+    saved.with_context(|| format!("cannot save the draft in {}", abbreviate(&path)))
+}
+
+pub fn take_draft(cx: &Context) -> Vec<Text> {
+    let mut texts = Vec::new();
+    for path in [true, false].into_iter().filter(|_| persists(cx)).map(|of_session| draft_path(cx, of_session)) {
+        let records = Record::read_all(&path);
+        if !records.is_empty() {
+            texts.extend(records.iter().map(Record::to_text));
+            _ = fs::remove_file(path);
+        }
+    }
+    texts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(path: &Path) -> Vec<String> {
+        Record::read_all(path).into_iter().map(|record| record.text).collect()
+    }
+
+    #[test]
+    fn a_file_keeps_its_newest_records_and_survives_a_torn_one() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("history.jsonl");
+        let append = |text: &str| Record::new(&Text::typed(text), "").append_to(&path, 400).unwrap();
+        fs::write(&path, "{\"text\":\"to").unwrap();
+        append("whole");
+        assert_eq!(texts(&path), ["whole"]);
+        (0..100).for_each(|number| append(&number.to_string()));
+        assert!(fs::metadata(&path).unwrap().len() < 500);
+        assert!(texts(&path).ends_with(&["96", "97", "98", "99"].map(String::from)));
+    }
+}
