@@ -44,7 +44,7 @@ pub use message::{
 pub use outline::{Preview, Row};
 pub use overview::Overview;
 pub use request::{describe, for_model};
-pub use store::{Listed, Store};
+pub use store::Store;
 pub use system::{SystemMessage, SystemState, ToolDeclaration, ToolReference};
 pub use thinking::ThinkingLevel;
 pub use tree::Label;
@@ -174,6 +174,11 @@ impl Session {
         let mut path: Vec<Entry> = std::iter::successors(last, |entry| self.parent_of(entry)).cloned().collect();
         path.reverse();
         path
+    }
+
+    /// The end of the active branch that a move to `last` would leave behind.
+    pub fn left_by(&self, last: Option<&Entry>) -> &[Entry] {
+        &self.branch[self.path_to(last).iter().zip(&self.branch).take_while(|(new, old)| new == old).count()..]
     }
 
     pub fn label(&self, entry: &Entry) -> Option<&Label> {

@@ -1,12 +1,12 @@
 //! What a list of sessions shows of each. It is read in one pass, and its size does not grow with the file's.
 
 use std::fs::File;
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
 
 use super::line::{self, Glance};
 use super::source::Source;
-use super::{Header, Kind, Listed, Message, one_line};
+use super::store::Listed;
+use super::{Header, Kind, Message, Store, one_line};
 
 /// Bytes that are kept of one prompt, and of all.
 const PROMPT_LIMIT: usize = 300;
@@ -15,7 +15,8 @@ const PROMPTS_LIMIT: usize = 4000;
 #[derive(Clone, Debug)]
 pub struct Overview {
     pub path: PathBuf,
-    pub modified: SystemTime,
+    /// In seconds since 1970.
+    pub modified: i64,
     pub header: Header,
     pub name: Option<String>,
     /// The starts of the first prompts, a line each.
@@ -25,10 +26,16 @@ pub struct Overview {
 }
 
 impl Overview {
-    /// None unless the file is a session whose header is `wanted`.
-    pub fn read(Listed { path, modified }: Listed, wanted: &dyn Fn(&Header) -> bool) -> Option<Self> {
+    /// The sessions that were made in `cwd`, or anywhere, newest first. Nothing is read until they are asked for.
+    pub fn all(store: &Store, cwd: Option<PathBuf>) -> impl Iterator<Item = Self> + use<> {
+        let (store, place) = (store.clone(), cwd.clone());
+        let files = std::iter::once_with(move || store.list(place.as_deref())).flatten();
+        files.filter_map(move |file| Self::read(file, cwd.as_deref()))
+    }
+
+    fn read(Listed { path, modified: (modified, _) }: Listed, cwd: Option<&Path>) -> Option<Self> {
         let file = File::open(&path).ok()?;
-        let header = Header::read(&file).filter(wanted)?;
+        let header = Header::read(&file).filter(|header| cwd.is_none_or(|cwd| header.is_of(cwd)))?;
         let source = Source::new(file, path.clone());
         let mut overview = Self { path, modified, header, name: None, prompts: String::new(), messages: 0 };
         source.lines(&mut |_, bytes, _| overview.add(bytes)).ok()?;

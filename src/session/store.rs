@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::Header;
 
@@ -21,9 +21,10 @@ pub struct Store {
 
 /// A session file, as its folder describes it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Listed {
+pub(super) struct Listed {
     pub path: PathBuf,
-    pub modified: SystemTime,
+    /// Seconds and nanoseconds since 1970.
+    pub modified: (i64, i64),
 }
 
 impl Store {
@@ -65,8 +66,8 @@ impl Store {
     }
 
     /// The files in the folder for `cwd`, or in every folder, newest first. A folder may hold sessions of other
-    /// directories: see [`Listed::header`].
-    pub fn list(&self, cwd: Option<&Path>) -> Vec<Listed> {
+    /// directories.
+    pub(super) fn list(&self, cwd: Option<&Path>) -> Vec<Listed> {
         let read = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
         let folders = match cwd {
             None if self.is_grouped => read(self.root.clone()).map(|folder| folder.path()).collect(),
@@ -76,7 +77,8 @@ impl Store {
         let describe = |file: fs::DirEntry| {
             let path = Some(file.path()).filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"))?;
             let metadata = file.metadata().ok().filter(fs::Metadata::is_file).or_else(|| fs::metadata(&path).ok())?;
-            (metadata.is_file() && metadata.len() > 0).then_some(Listed { path, modified: metadata.modified().ok()? })
+            (metadata.is_file() && metadata.len() > 0)
+                .then_some(Listed { path, modified: (metadata.mtime(), metadata.mtime_nsec()) })
         };
         let mut files: Vec<Listed> = folders.into_iter().flat_map(read).filter_map(describe).collect();
         files.sort_unstable_by(|a, b| Reverse((a.modified, &a.path)).cmp(&Reverse((b.modified, &b.path))));
@@ -98,7 +100,7 @@ impl Store {
 }
 
 impl Listed {
-    pub fn header(&self) -> Option<Header> {
+    fn header(&self) -> Option<Header> {
         Header::read(&File::open(&self.path).ok()?)
     }
 }

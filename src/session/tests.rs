@@ -320,7 +320,7 @@ fn other_branches_are_indented_where_they_part() {
 fn an_overview_has_the_last_name_and_the_first_prompts() {
     let disk = Disk::new();
     let path = disk.write(lines_of(&["first\nprompt", "reply", "second"]).join("\n"));
-    let read = || Overview::read(Listed { path: path.clone(), modified: std::time::UNIX_EPOCH }, &|_| true).unwrap();
+    let read = || Overview::all(&Store::new(Path::new(""), Some(disk.dir.path().into())), None).next().unwrap();
     assert_eq!((read().title(), &*read().prompts, read().messages), ("first prompt", "first prompt\nsecond\n", 3));
     Session::rename(&path, "Named").unwrap();
     assert_eq!(read().title(), "Named");

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::{Action, Context};
+use super::{Action, Context, sessions};
 
 /// Takes the text after the command's name.
 pub type Handler<T> = Rc<dyn Fn(&Context, &str) -> T>;
@@ -21,6 +21,17 @@ pub struct Command {
 
 pub fn built_in() -> Vec<Command> {
     vec![
+        row("new", "", "Start a new session", sessions::new),
+        row("resume", "[search]", "Open, rename or delete a saved session", sessions::resume),
+        row("name", "[name]", "Name the session, or show its name", sessions::name),
+        row("session", "", "Show the session's file, tokens and cost", sessions::describe),
+        row("tree", "", "Move to another point or branch of the session", sessions::tree),
+        row("fork", "", "Start a new session from an earlier prompt", sessions::fork),
+        row("clone", "", "Copy the active branch into a new session", sessions::clone),
+        row("compact", "[instructions]", "Summarise the older part of the context", sessions::compact),
+        row("export", "[path]", "Save the session as HTML, Markdown or JSONL", sessions::export),
+        row("import", "<path>", "Open a copy of a session's JSONL file", sessions::import),
+        row("share", "", "Upload the active branch as a secret gist", sessions::share),
         row("copy", "", "Copy the last reply", copy_reply),
         row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
         row("hotkeys", "", "Show the keys in effect", super::prompt::hotkeys),

@@ -69,7 +69,6 @@ impl Agent {
 
 /// The messages of the active branch that the branch ending in `last` lacks, tool results aside.
 fn left_behind(session: &Session, last: Option<&Entry>) -> Vec<Projected> {
-    let shared = session.path_to(last).iter().zip(session.branch()).take_while(|(new, old)| new == old).count();
-    let left = session.branch()[shared..].iter().filter(|entry| entry.kind() != Kind::ToolResult);
+    let left = session.left_by(last).iter().filter(|entry| entry.kind() != Kind::ToolResult);
     left.filter_map(|entry| Some(Projected { entry: entry.clone(), message: entry.message()? })).collect()
 }

@@ -1,1 +1,68 @@
-//! The sessions.
+//! The commands that name, describe, switch, branch and export sessions.
+//!
+//! Files are read and written on other threads. The two large dialogs are each a view that knows nothing of the
+//! application ([`Shelf`], [`TreeView`]), and a thin layer that acts on what the view reports.
+
+mod feed;
+mod info;
+mod query;
+mod resume;
+mod shelf;
+mod switch;
+mod transfer;
+mod tree;
+mod tree_view;
+
+use jiff::Timestamp;
+
+pub use info::{describe, name};
+pub use resume::resume;
+pub use shelf::Shelf;
+pub use switch::{clone, fork, new};
+pub use transfer::{export, import, share};
+pub use tree::tree;
+pub use tree_view::TreeView;
+
+use super::dialog::Env;
+use super::{Action, Context};
+use crate::render::Role;
+use crate::session::{Block, Entry};
+use crate::term::Canvas;
+
+/// The outcome, a failure too, reaches the transcript as the agent's events.
+pub fn compact(cx: &Context, instructions: &str) {
+    let (agent, instructions) = (cx.agent.clone(), Some(instructions.to_owned()).filter(|text| !text.is_empty()));
+    cx.spawn(async move { drop(agent.compact(instructions.as_deref()).await) });
+}
+
+/// A prompt as it was typed, without the files that were attached to it.
+fn typed_text(prompt: &Entry) -> String {
+    prompt.message().and_then(|it| it.blocks().iter().find_map(Block::as_text).map(String::from)).unwrap_or_default()
+}
+
+fn info(text: &str) -> Action {
+    Action::Info(text.into())
+}
+
+/// Marks the selected row, and gives the column where its content starts.
+fn draw_pointer(row: &mut Canvas, is_selected: bool, env: Env) -> usize {
+    row.text(0, 0, if is_selected { "→ " } else { "  " }, env.theme.fg(Role::Accent))
+}
+
+/// Such as `1 reply` or `2 replies`.
+fn count(number: usize, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{number} {stem}ies"),
+        None => format!("{number} {noun}s"),
+    }
+}
+
+/// How long ago a Unix time was, in at most four characters.
+fn age(time: i64) -> String {
+    const DAY: i64 = 24 * 60;
+    let minutes = Timestamp::now().as_second().saturating_sub(time) / 60;
+    let units = [(365 * DAY, "y"), (30 * DAY, "mo"), (7 * DAY, "w"), (DAY, "d"), (60, "h"), (1, "m")];
+    let unit = units.into_iter().find(|(length, _)| minutes >= *length);
+    unit.map_or("now".into(), |(length, name)| format!("{}{name}", minutes / length))
+}

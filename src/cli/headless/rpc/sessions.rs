@@ -34,6 +34,7 @@ pub(super) async fn switch(request: &Request) -> Answer {
         return data(&json!({"cancelled": false}));
     }
     let session = Session::open(agent.session().store(), &path)?;
+    ensure!(session.cwd().is_dir(), "The session's directory, {}, is gone", session.cwd().display());
     replace(request, session).await
 }
 

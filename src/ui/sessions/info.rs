@@ -1,0 +1,67 @@
+//! `/name` and `/session`.
+
+use super::{count, info};
+use crate::config::paths::abbreviate;
+use crate::render::{Break, Flow, Role};
+use crate::session::Session;
+use crate::term::{Line, Style};
+use crate::ui::dialog::{Env, Pager};
+use crate::ui::{Action, Context};
+
+pub fn name(cx: &Context, name: &str) -> Action {
+    if !name.is_empty() {
+        cx.agent.set_session_name(name);
+    }
+    match cx.agent.session().name() {
+        Some(name) => Action::Info(format!("This session is named {name}.")),
+        None => info("This session has no name. Give it one with /name NAME."),
+    }
+}
+
+pub fn describe(cx: &Context, _: &str) {
+    let session = cx.agent.session();
+    let file = match session.path() {
+        Some(path) if session.is_saved() => abbreviate(path),
+        Some(_) => "not saved yet".into(),
+        None => "none: this session is not saved".into(),
+    };
+    let (session, window) = (session.snapshot(), cx.agent.model().map(|model| model.context_window));
+    cx.spawn(async move {
+        let facts = smol::unblock(move || facts(&session, file, window)).await;
+        Action::open(Pager::new("Session", move |width, env| lay_out(&facts, width, env)))
+    });
+}
+
+fn facts(session: &Session, file: String, window: Option<u64>) -> Vec<(&'static str, String)> {
+    let (stats, totals) = (session.stats(), session.totals());
+    let messages = [
+        count(stats.user_messages, "prompt"),
+        count(stats.assistant_messages, "reply"),
+        count(stats.tool_calls, "tool call"),
+        count(stats.tool_results, "result"),
+    ];
+    let used = session.context_tokens().map_or("?".into(), |tokens| tokens.to_string());
+    let facts = [
+        ("Name", session.name().map(String::from)),
+        ("Id", Some(session.id().into())),
+        ("File", Some(file)),
+        ("Fork of", session.header().parent_session.as_deref().map(abbreviate)),
+        ("Directory", Some(abbreviate(session.cwd()))),
+        ("Messages", Some(messages.join(", "))),
+        ("Tokens", Some(format!("{} in, {} out", totals.prompt_tokens(), totals.output))),
+        ("Cache", Some(format!("{} read, {} written", totals.cache_read, totals.cache_write))),
+        ("Cost", Some(format!("${:.4}", totals.cost.total))),
+        ("Context", window.map(|window| format!("{used} of {window} tokens"))),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn lay_out(facts: &[(&str, String)], width: usize, env: Env) -> Vec<Line> {
+    let mut rows = Vec::new();
+    for (name, value) in facts {
+        let [first, rest] = [*name, ""].map(|name| Line::styled(&format!("{name:11}"), env.theme.fg(Role::Muted)));
+        Flow { width, breaks: Break::Words, first: &first, rest: &rest }
+            .pour(&Line::styled(value, Style::PLAIN), &mut rows);
+    }
+    rows
+}

@@ -1,0 +1,113 @@
+//! `/resume`: the dialog that opens, renames and deletes saved sessions.
+
+use std::cell::RefCell;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::feed::Feed;
+use super::shelf::{Shelf, Wish};
+use super::switch;
+use crate::config::paths::{abbreviate, canonical};
+use crate::session::{Overview, Session};
+use crate::term::{Canvas, Input};
+use crate::ui::dialog::{Ask, Dialog, Env, confirm};
+use crate::ui::{Action, Context};
+
+pub fn resume(cx: &Context, query: &str) -> Action {
+    let shelf = Rc::new(RefCell::new(Shelf::new(cx.agent.session().path(), query)));
+    Action::open(Resume { cx: cx.clone(), shelf, feed: load(cx, false) })
+}
+
+struct Resume {
+    cx: Context,
+    /// Shared with the questions that open on top of it.
+    shelf: Rc<RefCell<Shelf>>,
+    feed: Feed<Overview>,
+}
+
+fn load(cx: &Context, everywhere: bool) -> Feed<Overview> {
+    Feed::start(cx, Overview::all(cx.agent.session().store(), (!everywhere).then(|| cx.config.cwd().to_path_buf())))
+}
+
+impl Dialog for Resume {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        self.shelf.borrow().height(width, env)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let mut shelf = self.shelf.borrow_mut();
+        shelf.is_loading = !self.feed.is_finished();
+        if let Some(sessions) = self.feed.take() {
+            shelf.add(sessions);
+        }
+        shelf.draw(canvas, env);
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        let wish = self.shelf.borrow_mut().handle(input, env)?;
+        Some(match wish {
+            Wish::Open(path) if self.is_current(&path) => Action::CloseDialog,
+            Wish::Open(path) => {
+                let store = self.cx.agent.session().store().clone();
+                switch::open(&self.cx, Box::new(move || Session::open(&store, &path)));
+                Action::CloseDialog
+            }
+            Wish::Rename(path, name) => self.rename(path, &name),
+            Wish::Delete(path, _) if self.is_current(&path) => {
+                Action::Warning("That session is open. Leave it with /new before you delete it.".into())
+            }
+            Wish::Delete(path, title) => self.delete(path, &title),
+            Wish::Reload => {
+                self.feed = load(&self.cx, self.shelf.borrow().everywhere);
+                Action::None
+            }
+            Wish::Close => Action::CloseDialog,
+        })
+    }
+}
+
+impl Resume {
+    fn is_current(&self, path: &Path) -> bool {
+        self.cx.agent.session().path().is_some_and(|current| canonical(current) == canonical(path))
+    }
+
+    fn rename(&self, path: PathBuf, name: &str) -> Action {
+        let (agent, shelf, is_current) = (self.cx.agent.clone(), self.shelf.clone(), self.is_current(&path));
+        let rename = move |name: &str| {
+            if is_current {
+                agent.set_session_name(name);
+            } else {
+                Session::rename(&path, name).context("cannot rename the session")?;
+            }
+            shelf.borrow_mut().rename(&path, name);
+            Ok(Action::None)
+        };
+        Action::open(Ask::new("Rename the session", rename).text(name))
+    }
+
+    fn delete(&self, path: PathBuf, title: &str) -> Action {
+        let (cx, shelf) = (self.cx.clone(), self.shelf.clone());
+        confirm("Delete the session?", &format!("{title}\n{}", abbreviate(&path)), "Delete", move || {
+            cx.spawn(async move {
+                let path = smol::unblock(move || discard(&path).map(|()| path)).await;
+                shelf.borrow_mut().remove(&path.context("cannot delete the session")?);
+                Ok(())
+            });
+            Action::None
+        })
+    }
+}
+
+/// Moves the file to the trash where there is a `trash` command, and else removes it.
+fn discard(path: &Path) -> Result<()> {
+    ensure!(!Session::is_in_use(path), "another process is using it");
+    let _ = Command::new("trash").arg(path).stdin(Stdio::null()).output();
+    if path.exists() {
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! The list of saved sessions: what it shows, in which order, and what each key means.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::query::Query;
+use super::{age, count, draw_pointer};
+use crate::config::paths::abbreviate;
+use crate::render::Role;
+use crate::session::Overview;
+use crate::term::text::width;
+use crate::term::{Canvas, Input, Style};
+use crate::ui::dialog::{Cursor, Env, Field, Frame, Fuzzy, shorten};
+use crate::ui::keymap::KeyAction;
+
+const ROWS: usize = 10;
+
+/// Forks of forks are indented no further than this.
+const DEEPEST: usize = 4;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Order {
+    /// Forks under their parents, until there is a search.
+    #[default]
+    Threaded,
+    Recent,
+    BestMatch,
+}
+
+/// What the user asked of the list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wish {
+    Open(PathBuf),
+    Rename(PathBuf, String),
+    /// With its title.
+    Delete(PathBuf, String),
+    /// The list was emptied, and wants the sessions of the other scope.
+    Reload,
+    Close,
+}
+
+#[derive(Default)]
+pub struct Shelf {
+    /// Newest first, each with the text that a search looks at.
+    sessions: Vec<(Overview, String)>,
+    /// Indices of the sessions in view, with their depths.
+    shown: Vec<(usize, usize)>,
+    cursor: Cursor,
+    field: Field,
+    order: Order,
+    named_only: bool,
+    shows_paths: bool,
+    current: Option<PathBuf>,
+    /// Whether it lists the sessions of every directory.
+    pub everywhere: bool,
+    pub is_loading: bool,
+}
+
+impl Shelf {
+    pub fn new(current: Option<&Path>, query: &str) -> Self {
+        let field = Field::new(query).placeholder("Type to search");
+        Self { current: current.map(Path::to_owned), field, is_loading: true, ..Self::default() }
+    }
+
+    /// Takes sessions that are older than those it has.
+    pub fn add(&mut self, sessions: Vec<Overview>) {
+        let selected = self.shown_at_cursor().filter(|_| self.cursor.selected() != Some(0));
+        self.sessions.extend(sessions.into_iter().map(searchable));
+        self.arrange(selected);
+    }
+
+    pub fn rename(&mut self, path: &Path, name: &str) {
+        if let Some(at) = self.sessions.iter().position(|(session, _)| session.path == path) {
+            let name = Some(name.to_owned()).filter(|name| !name.is_empty());
+            self.sessions[at] = searchable(Overview { name, ..self.sessions[at].0.clone() });
+            self.arrange(Some(at));
+        }
+    }
+
+    pub fn remove(&mut self, path: &Path) {
+        let row = self.cursor.selected().unwrap_or(0);
+        self.sessions.retain(|(session, _)| session.path != path);
+        self.arrange(None);
+        self.cursor.select(row);
+    }
+
+    fn shown_at_cursor(&self) -> Option<usize> {
+        Some(self.shown[self.cursor.selected()?].0)
+    }
+
+    /// Works out the rows anew, and selects the given session or else the first row.
+    fn arrange(&mut self, selected: Option<usize>) {
+        let (query, fuzzy) = (Query::new(self.field.text()), Fuzzy::new(self.field.text()));
+        let rank = |(at, (session, text)): (usize, &(Overview, String))| {
+            let score = fuzzy.score(session.title()).or_else(|| query.matches(&[text]).then_some(0))?;
+            (session.name.is_some() || !self.named_only).then_some((Reverse(score), at))
+        };
+        let mut ranked: Vec<_> = self.sessions.iter().enumerate().filter_map(rank).collect();
+        if self.order != Order::Recent {
+            ranked.sort_unstable();
+        }
+        self.shown = ranked.into_iter().map(|(_, at)| (at, 0)).collect();
+        if self.order == Order::Threaded && query.is_empty() {
+            self.thread();
+        }
+        self.cursor.set_len(self.shown.len());
+        self.cursor.select(self.shown.iter().position(|(at, _)| Some(*at) == selected).unwrap_or(0));
+    }
+
+    /// Puts each fork under its parent. A family is as recent as its most recent member.
+    fn thread(&mut self) {
+        let sessions = || self.shown.iter().map(|(at, _)| (*at, &self.sessions[*at].0));
+        let by_path: HashMap<&Path, usize> = sessions().map(|(at, session)| (&*session.path, at)).collect();
+        let top = self.sessions.len();
+        let (mut children, mut is_placed) = (vec![Vec::new(); top + 1], vec![false; top]);
+        for (mut at, _) in sessions() {
+            let mut line = Vec::new();
+            while at != top && !std::mem::replace(&mut is_placed[at], true) {
+                line.push(at);
+                let parent = self.sessions[at].0.header.parent_session.as_deref();
+                at = parent.and_then(|path| by_path.get(path)).copied().unwrap_or(top);
+            }
+            // Files can name each other as parents.
+            let parent = if line.contains(&at) { top } else { at };
+            line.iter().zip(line.iter().skip(1).chain([&parent])).for_each(|(at, parent)| children[*parent].push(*at));
+        }
+        let mut waiting: Vec<_> = children[top].iter().rev().map(|&at| (at, 0)).collect();
+        self.shown.clear();
+        while let Some((at, depth)) = waiting.pop() {
+            self.shown.push((at, depth));
+            waiting.extend(children[at].iter().rev().map(|&child| (child, DEEPEST.min(depth + 1))));
+        }
+    }
+
+    pub fn handle(&mut self, input: &Input, env: Env) -> Option<Wish> {
+        let is = |action| env.is(input, action);
+        let mut selected = self.shown_at_cursor();
+        let session = selected.map(|at| &self.sessions[at].0);
+        if is(KeyAction::Cancel) {
+            return Some(Wish::Close);
+        } else if is(KeyAction::Confirm) {
+            return session.map(|it| Wish::Open(it.path.clone()));
+        } else if is(KeyAction::RenameSession) {
+            return session.map(|it| Wish::Rename(it.path.clone(), it.name.clone().unwrap_or_default()));
+        } else if is(KeyAction::DeleteSession)
+            || (is(KeyAction::DeleteSessionIfNoQuery) && self.field.text().is_empty())
+        {
+            return session.map(|it| Wish::Delete(it.path.clone(), it.title().into()));
+        } else if is(KeyAction::Complete) {
+            (self.everywhere, self.is_loading) = (!self.everywhere, true);
+            self.sessions.clear();
+            self.arrange(None);
+            return Some(Wish::Reload);
+        } else if is(KeyAction::TogglePath) {
+            self.shows_paths ^= true;
+        } else if is(KeyAction::ToggleNamed) {
+            self.named_only ^= true;
+        } else if is(KeyAction::ToggleSort) {
+            self.order = [Order::Recent, Order::BestMatch, Order::Threaded][self.order as usize];
+        } else if !self.cursor.handle(input, env.keymap) && self.field.handle(input, env.keymap) {
+            selected = None;
+        } else {
+            return None;
+        }
+        self.arrange(selected);
+        None
+    }
+
+    fn frame(&self) -> Frame {
+        let order = ["threaded", "recent", "best match"][self.order as usize];
+        let (named, more) = (if self.named_only { "named · " } else { "" }, if self.is_loading { "…" } else { "" });
+        Frame::new(if self.everywhere { "Sessions everywhere" } else { "Sessions here" })
+            .note(&format!("{named}{order} · {}{more}", self.cursor.position()))
+            .hint(KeyAction::Confirm, "open")
+            .hint(KeyAction::Complete, "scope")
+            .hint(KeyAction::ToggleSort, "order")
+            .hint(KeyAction::ToggleNamed, "named")
+            .hint(KeyAction::TogglePath, "paths")
+            .hint(KeyAction::RenameSession, "rename")
+            .hint(KeyAction::DeleteSession, "delete")
+    }
+
+    pub fn height(&self, width: usize, env: Env) -> usize {
+        self.frame().height(width, env) + 1 + ROWS
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let mut body = self.frame().draw(canvas, env);
+        let top = usize::from(body.height() > 1);
+        self.field.draw(&mut body.rows(0, top), env);
+        if self.shown.is_empty() && !self.is_loading {
+            let text = if self.sessions.is_empty() { "No saved sessions" } else { "No match" };
+            body.text(2, top, text, env.theme.fg(Role::Muted));
+        }
+        for (y, row) in (top..).zip(self.cursor.window(body.height() - top)) {
+            self.draw_row(&mut body.rows(y, 1), row, env);
+        }
+    }
+
+    fn draw_row(&self, canvas: &mut Canvas, row: usize, env: Env) {
+        let ((at, depth), theme) = (self.shown[row], env.theme);
+        let (session, is_selected) = (&self.sessions[at].0, self.cursor.selected() == Some(row));
+        let mut x = draw_pointer(canvas, is_selected, env);
+        if depth > 0 {
+            x = canvas.text(x + 2 * (depth - 1), 0, "└ ", theme.fg(Role::Dim));
+        }
+        // The title keeps at least half the row, and a path gives way at its start.
+        let mut facts = format!("{:>13} {:>4}", count(session.messages, "message"), age(session.modified));
+        if canvas.width() < 2 * width(&facts) {
+            facts = age(session.modified);
+        }
+        let place = if self.shows_paths { Some(&session.path) } else { self.everywhere.then_some(&session.header.cwd) };
+        let room = (canvas.width() * 2 / 3).saturating_sub(width(&facts) + 2);
+        if let Some(place) = place.filter(|_| room > 1) {
+            facts = format!("{} {facts}", tail(&abbreviate(place), room));
+        }
+        let right = canvas.width().saturating_sub(width(&facts) + 1);
+        let mark = if self.current.as_ref() == Some(&session.path) { " ✓" } else { "" };
+        let style = match session.name {
+            _ if is_selected => theme.fg(Role::Accent),
+            Some(_) => theme.fg(Role::Warning),
+            None => Style::PLAIN,
+        };
+        x = canvas.text(x, 0, &shorten(session.title(), right.saturating_sub(x + width(mark) + 1)), style);
+        canvas.text(x, 0, mark, theme.fg(Role::Success));
+        canvas.text(right, 0, &facts, theme.fg(Role::Muted));
+    }
+}
+
+fn searchable(session: Overview) -> (Overview, String) {
+    let Overview { header, prompts, .. } = &session;
+    let text = format!("{}\n{}\n{}\n{prompts}", session.title(), header.id, header.cwd.display()).to_lowercase();
+    (session, text)
+}
+
+/// The end of `text` that fits in `cells`.
+fn tail(text: &str, cells: usize) -> String {
+    let start = text.char_indices().map(|(at, _)| at).find(|&at| width(&text[at..]) + usize::from(at > 0) <= cells);
+    format!("{}{}", if start == Some(0) { "" } else { "…" }, &text[start.unwrap_or(text.len())..])
+}

@@ -1,0 +1,105 @@
+//! Going on in another session: a new one, a fork, or one from a file.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{info, typed_text};
+use crate::config::paths::abbreviate;
+use crate::session::{Entry, Kind, Session};
+use crate::ui::dialog::{Choice, Picker};
+use crate::ui::prompt::Request;
+use crate::ui::{Action, Context};
+
+pub fn new(cx: &Context, _: &str) {
+    derive(cx, Session::fresh, Action::None);
+}
+
+pub fn clone(cx: &Context, _: &str) -> Action {
+    if !cx.agent.session().branch().iter().any(|entry| entry.kind() == Kind::User) {
+        return info("There is nothing to clone yet.");
+    }
+    derive(cx, |session| session.fork(session.leaf()), info("Cloned into a new session."));
+    Action::None
+}
+
+pub fn fork(cx: &Context, _: &str) -> Action {
+    let session = cx.agent.session();
+    let prompts = session.branch().iter().filter(|entry| entry.kind() == Kind::User);
+    let prompts: Vec<_> = prompts.map(|entry| Choice::new(session.preview(entry).text, entry.clone())).collect();
+    let Some(last) = prompts.last().map(|choice| choice.value.clone()) else {
+        return info("There is no prompt to fork from yet.");
+    };
+    let cx = cx.clone();
+    let choose = move |Choice { value: prompt, .. }: &Choice<Entry>| {
+        let then = Action::Many(vec![info("Forked into a new session."), Request::Set(typed_text(prompt)).into()]);
+        let prompt = prompt.clone();
+        derive(&cx, move |session| session.fork(session.parent_of(&prompt)), then);
+        Action::None
+    };
+    Action::open(Picker::new("Fork before a prompt", prompts, choose).filtered("").select(|it| it.value == last))
+}
+
+/// Goes on in a session that is made from this one once its work has stopped.
+fn derive(cx: &Context, make: impl FnOnce(&Session) -> Session + 'static, then: Action) {
+    let (agent, make) = (cx.agent.clone(), Box::new(make) as Box<dyn FnOnce(&Session) -> Session>);
+    cx.spawn(async move {
+        agent.stop().await;
+        let session = make(&agent.session());
+        agent.replace_session(session).await;
+        then
+    });
+}
+
+/// Goes on in the session that `load` gives, asking first if its directory has gone.
+pub fn open(cx: &Context, load: Box<dyn FnOnce() -> Result<Session> + Send>) {
+    let context = cx.clone();
+    cx.spawn(async move {
+        let mut session = smol::unblock(load).await?;
+        if session.cwd().as_os_str().is_empty() || session.header().is_of(&context.config.cwd()) {
+            session.work_in(&context.config.cwd());
+        }
+        Ok(if session.cwd().is_dir() { enter(&context, session) } else { ask_where(context, session) })
+    });
+}
+
+fn enter(cx: &Context, session: Session) -> Action {
+    let (agent, moves) = (cx.agent.clone(), *session.cwd() != *cx.config.cwd());
+    cx.spawn(async move {
+        agent.replace_session(session).await;
+        // Another directory has its own settings, themes and context files.
+        if moves { Action::Reload } else { Action::None }
+    });
+    Action::None
+}
+
+fn ask_where(cx: Context, session: Session) -> Action {
+    type Way = Option<fn(Session, &Path) -> Session>;
+    let ways: [(&str, &str, Way); 3] = [
+        (
+            "Continue",
+            "in this directory, for now",
+            Some(|mut session, cwd| {
+                session.work_in(cwd);
+                session
+            }),
+        ),
+        (
+            "Fork",
+            "into a new session of this directory",
+            Some(|session, cwd| {
+                let store = session.store().clone();
+                session.fork_into(&store, cwd, None)
+            }),
+        ),
+        ("Cancel", "", None),
+    ];
+    let message = format!("The session's directory, {}, is gone.", abbreviate(session.cwd()));
+    let mut session = Some(session);
+    let choose = move |choice: &Choice<Way>| match choice.value.zip(session.take()) {
+        Some((way, session)) => enter(&cx, way(session, &cx.config.cwd())),
+        None => Action::None,
+    };
+    let ways = ways.map(|(label, detail, way)| Choice::new(label, way).detail(detail));
+    Action::open(Picker::new("Open the session", ways.into(), choose).message(&message))
+}
