@@ -1,11 +1,77 @@
-//! The command line.
+//! The command line: arguments become [`Options`], which start a subcommand, a small task or a session.
 
 pub mod auth;
+pub mod flags;
 pub mod headless;
+pub mod manual;
 pub mod models;
+mod options;
 pub mod output;
+mod packages;
 pub mod sessions;
+mod start;
+pub mod subcommands;
 
-pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+use std::env;
+use std::ffi::OsStr;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::config::models::Registry;
+use crate::config::{Config, paths};
+pub use options::Options;
+use options::Task;
+use output::{print, warn};
+
+/// The whole program. Call it before any thread starts.
+pub fn run() -> ExitCode {
+    dispatch().unwrap_or_else(|error| {
+        warn(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch() -> Result<ExitCode> {
+    let arguments = env::args_os().skip(1).map(|it| it.into_string().map_err(|it| anyhow!("{it:?} is not UTF-8 text")));
+    let cwd = env::current_dir().context("cannot find the working directory")?;
+    let options = Options::parse(arguments.collect::<Result<_>>()?, &cwd)?;
+    if options.help {
+        return print(&manual::help(options.subcommand)).map(|()| ExitCode::SUCCESS);
+    }
+    if let Some(subcommand) = options.subcommand {
+        return (subcommand.run)(&configure(&options)?, &options);
+    }
+    match &options.task {
+        Task::Converse => return start::session(configure(&options)?, options),
+        Task::Version => print(concat!(env!("CARGO_PKG_VERSION"), "\n")),
+        Task::Generate(format) => print(&manual::generate(*format)),
+        Task::Export(input) => {
+            let output = options.operands(1)?.first().map(AsRef::as_ref);
+            let written = sessions::export(&*configure(&options)?, input, output)?;
+            print(&format!("Exported to {}\n", written.display()))
+        }
+        Task::ListModels(search) => {
+            let registry = Registry::load(configure(&options)?);
+            registry.problems().iter().for_each(|problem| warn(problem));
+            print(&models::list(&registry, search))
+        }
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+/// Reads the settings, and sets the variables by which the commands that pith starts know where they run.
+fn configure(options: &Options) -> Result<Rc<Config>> {
+    let mut exported: Vec<(&str, &OsStr)> = vec![("AI_AGENT", "pi".as_ref()), ("PI_CODING_AGENT", "true".as_ref())];
+    exported.extend(options.agent_dir.as_ref().map(|dir| (paths::AGENT_DIR_VARIABLE, dir.as_os_str())));
+    for (name, value) in exported {
+        // SAFETY: no other thread has started yet.
+        unsafe { env::set_var(name, value) };
+    }
+    let mut overrides = options.overrides.clone();
+    overrides.offline |= env::var("PI_OFFLINE").is_ok_and(|word| ["1", "true", "yes"].contains(&&*word.to_lowercase()));
+    let config = Config::load(paths::agent_dir(&options.cwd), &options.cwd, overrides);
+    options.settings.iter().try_for_each(|(key, value)| config.set_for_run(key, value.clone()))?;
+    Ok(config)
 }

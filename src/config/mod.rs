@@ -9,6 +9,7 @@ pub mod models;
 pub mod packages;
 pub mod paths;
 pub mod resources;
+pub mod secrets;
 pub mod settings;
 pub mod trust;
 
@@ -217,6 +218,27 @@ impl Config {
         Ok(())
     }
 
+    /// Changes the list `key` in a scope's file, and reads every file again. A list that ends up empty is taken out.
+    fn change_list(&self, scope: Scope, key: &str, change: &mut dyn FnMut(&mut Vec<Value>)) -> Result<()> {
+        let path = self.settings_file(scope);
+        settings::update(&path, scope, &mut |object| {
+            let list = object.entry(key).or_insert(Value::Null);
+            if list.is_null() {
+                *list = Value::Array(Vec::new());
+            }
+            let list = list
+                .as_array_mut()
+                .with_context(|| format!("{}: \"{key}\" must be an array", paths::abbreviate(&path)))?;
+            change(list);
+            if list.is_empty() {
+                object.shift_remove(key);
+            }
+            Ok(())
+        })?;
+        self.reload();
+        Ok(())
+    }
+
     /// Context files, system prompt files, skills, templates and theme files.
     pub fn resources(&self) -> Rc<Resources> {
         self.loaded.borrow().resources.get_or_init(|| Rc::new(Resources::load(self))).clone()
@@ -238,6 +260,17 @@ impl Config {
             None => trust::protected_files(&self.agent_dir, &self.cwd()),
             Some(_) => Vec::new(),
         }
+    }
+
+    /// A line for modes that cannot ask, if the project's files go unused for want of an answer.
+    pub fn trust_notice(&self) -> Option<String> {
+        let first = self.awaiting_trust().into_iter().next()?;
+        Some(format!("{} is ignored until this project is trusted; --approve trusts it", paths::abbreviate(&first)))
+    }
+
+    /// Whether the project's settings may be written: it is trusted, or has nothing yet that would need trust.
+    pub fn may_change_project(&self) -> bool {
+        self.is_trusted() || trust::protected_files(&self.agent_dir, &self.cwd()).is_empty()
     }
 
     /// Trusts the project or not, for this run, and reads every file again.

@@ -42,6 +42,13 @@ pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     resolved
 }
 
+/// The way from the folder `base` to `path`, which [`resolve`] undoes. Both are absolute.
+pub fn relative(base: &Path, path: &Path) -> PathBuf {
+    let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let way: PathBuf = base.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect();
+    if way.as_os_str().is_empty() { ".".into() } else { way }
+}
+
 /// The path for people to read, with `~` for the home directory.
 pub fn abbreviate(path: &Path) -> String {
     match home().filter(|home| home.parent().is_some()).and_then(|home| path.strip_prefix(home).ok()) {

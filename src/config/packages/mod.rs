@@ -4,7 +4,7 @@
 
 mod source;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -67,4 +67,29 @@ pub fn in_effect(declared: Vec<Package>) -> Vec<Package> {
         }
     }
     packages
+}
+
+/// Puts a package in a scope's settings. An entry for another version of it gives way, but keeps its filters.
+pub fn add(config: &Config, scope: Scope, typed: &str, source: &Source) -> Result<()> {
+    let dir = config.dir_of(scope);
+    config.change_list(scope, "packages", &mut |entries| {
+        let text = source.written(typed, &dir).into();
+        match entries.iter_mut().find(|entry| is_entry_of(entry, source, &dir)) {
+            Some(Value::Object(entry)) => drop(entry.insert("source".into(), text)),
+            Some(entry) => *entry = text,
+            None => entries.push(text),
+        }
+    })
+}
+
+/// Takes a package out of a scope's settings.
+pub fn forget(config: &Config, scope: Scope, source: &Source) -> Result<()> {
+    let dir = config.dir_of(scope);
+    config.change_list(scope, "packages", &mut |entries| entries.retain(|entry| !is_entry_of(entry, source, &dir)))
+}
+
+/// Whether `entry`, in the settings in `dir`, names the same package as `source`.
+pub(super) fn is_entry_of(entry: &Value, source: &Source, dir: &Path) -> bool {
+    let text = entry.as_str().or(entry["source"].as_str());
+    text.and_then(|text| Source::parse(text, dir).ok()).is_some_and(|other| other.is_same(source))
 }

@@ -50,6 +50,14 @@ impl Source {
         }
     }
 
+    /// How the settings in `scope_dir` name it, given how it was `typed`. A folder is named from there.
+    pub fn written(&self, typed: &str, scope_dir: &Path) -> String {
+        match self {
+            Self::Local(path) => paths::relative(scope_dir, path).display().to_string(),
+            _ => typed.trim().into(),
+        }
+    }
+
     /// Whether the two are one package, whatever their versions.
     pub fn is_same(&self, other: &Self) -> bool {
         self.root(Path::new("")) == other.root(Path::new(""))

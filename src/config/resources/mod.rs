@@ -9,6 +9,7 @@ mod filter;
 mod front_matter;
 mod kind;
 mod skill;
+mod switch;
 mod template;
 mod walk;
 
@@ -23,6 +24,7 @@ pub use context::ContextFile;
 pub use front_matter::Document;
 pub use kind::ResourceKind;
 pub use skill::Skill;
+pub use switch::Switchboard;
 pub use template::{Template, fill};
 
 use super::paths::{abbreviate, canonical};

@@ -193,11 +193,16 @@ pub fn adjust_tools(inherited: Vec<String>, entries: &[String]) -> Vec<String> {
     tools
 }
 
-/// Writes one setting to the file at `path`, or removes it if `value` is `Null`.
-pub fn save(path: &Path, key: &str, value: &Value) -> Result<()> {
+/// Changes the `settings.json` at `path`.
+pub fn update(path: &Path, scope: Scope, change: &mut dyn FnMut(&mut Map<String, Value>) -> Result<()>) -> Result<()> {
     // A proxy's address or a command prefix can hold a secret, but an existing file keeps the mode it was given.
-    let access = if path.exists() { Access::Keep } else { Access::Private };
-    file::update_object(path, access, &mut |object| {
+    let access = if scope == Scope::Project || path.exists() { Access::Keep } else { Access::Private };
+    file::update_object(path, access, change)
+}
+
+/// Writes one setting to the user's file at `path`, or removes it if `value` is `Null`.
+pub fn save(path: &Path, key: &str, value: &Value) -> Result<()> {
+    update(path, Scope::User, &mut |object| {
         put(object, key, value);
         // Or the old name would show through a reset.
         RENAMED.iter().filter(|(_, new)| *new == key).for_each(|(old, _)| put(object, old, &Value::Null));

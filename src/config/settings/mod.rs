@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use kinds::*;
 pub use layer::{LACKING, adjust_tools};
-pub(super) use layer::{Layer, merged, save};
+pub(super) use layer::{Layer, merged, save, update};
 pub use table::{SETTINGS, Settings};
 
 /// Which files may hold a setting.

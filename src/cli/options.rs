@@ -1,0 +1,205 @@
+//! The arguments, read against the tables of flags and subcommands.
+//!
+//! Pi's short flags are whole words, so nothing is split or abbreviated.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::flags::{FLAGS, Flag, GENERAL, Takes};
+use super::headless::Mode;
+use super::packages::PackageFlags;
+use super::sessions::SessionFlags;
+use super::subcommands::{SUBCOMMANDS, Subcommand};
+use crate::agent::ToolChoice;
+use crate::config::{Overrides, file, paths};
+use crate::session::ThinkingLevel;
+
+/// What to do, if there is no subcommand.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) enum Task {
+    #[default]
+    Converse,
+    Export(String),
+    ListModels(String),
+    /// By its place in `manual::FORMATS`.
+    Generate(usize),
+    Version,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub(super) cwd: PathBuf,
+    pub(super) subcommand: Option<&'static Subcommand>,
+    pub(super) task: Task,
+    pub(super) help: bool,
+    pub(super) print: bool,
+    /// `None` is text, which is interactive on a terminal.
+    pub(super) mode: Option<Mode>,
+    pub(super) verbose: bool,
+    pub(super) agent_dir: Option<PathBuf>,
+    pub(super) overrides: Overrides,
+    /// Settings for this run, by key.
+    pub(super) settings: Vec<(&'static str, Value)>,
+    pub(super) models: super::models::Flags,
+    pub(super) sessions: SessionFlags,
+    pub(super) tools: ToolChoice,
+    pub(super) packages: PackageFlags,
+    /// The `@file` arguments, without their `@`.
+    pub(super) files: Vec<String>,
+    /// The messages, or a subcommand's operands.
+    pub(super) words: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Options {
+    /// Relative paths start from `cwd`.
+    pub fn parse(arguments: Vec<String>, cwd: &Path) -> Result<Self> {
+        let mut options = Self { cwd: cwd.into(), ..Self::default() };
+        let mut arguments = arguments.into_iter().peekable();
+        let (mut may_be_subcommand, mut flags_ended) = (true, false);
+        while let Some(argument) = arguments.next() {
+            let named = SUBCOMMANDS.iter().find(|subcommand| subcommand.names.contains(&argument.as_str()));
+            if let Some(subcommand) = named.filter(|_| may_be_subcommand) {
+                (options.subcommand, may_be_subcommand) = (Some(subcommand), false);
+                continue;
+            }
+            let (name, attached) = argument.split_once('=').map_or((&*argument, None), |(n, value)| (n, Some(value)));
+            let is_agent_dir = name == "--agent-dir";
+            may_be_subcommand &= is_agent_dir;
+            let is_theirs = !is_agent_dir && options.subcommand.is_some_and(|subcommand| subcommand.flags.is_none());
+            // No flag has a space, so `- a list item` is a message.
+            if flags_ended || is_theirs || !name.starts_with('-') || name == "-" || name.contains(char::is_whitespace) {
+                options.add_word(argument);
+            } else if argument == "--" {
+                flags_ended = true;
+            } else {
+                let flag = options.flag(name)?;
+                let value = match (flag.takes, attached) {
+                    (Takes::Nothing, attached) => attached.is_none().then(String::new).context("it takes no value"),
+                    (_, Some(value)) => Ok(value.into()),
+                    (Takes::Optional(_), None) => {
+                        Ok(arguments.next_if(|next| !next.starts_with(['-', '@'])).unwrap_or_default())
+                    }
+                    (_, None) => arguments.next_if(|next| !options.is_flag(next)).context("it needs a value"),
+                };
+                value.and_then(|value| (flag.apply)(&mut options, value)).with_context(|| name.to_owned())?;
+            }
+        }
+        Ok(options)
+    }
+
+    fn flag(&self, name: &str) -> Result<&'static Flag> {
+        let (groups, command): (Vec<&[Flag]>, _) = match self.subcommand {
+            Some(sub) => (vec![sub.flags.unwrap_or_default(), GENERAL], format!("pith {}", sub.names[0])),
+            None => (FLAGS.iter().map(|(_, flags)| *flags).collect(), "pith".into()),
+        };
+        let found = groups.into_iter().flatten().find(|flag| flag.names.contains(&name));
+        found.with_context(|| format!("unknown option {name}; `{command} --help` lists the options"))
+    }
+
+    fn is_flag(&self, argument: &str) -> bool {
+        self.flag(argument).is_ok()
+    }
+
+    fn add_word(&mut self, word: String) {
+        match word.strip_prefix('@').filter(|path| !path.is_empty() && self.subcommand.is_none()) {
+            Some(path) => self.files.push(path.into()),
+            None => self.words.push(word),
+        }
+    }
+
+    /// Fails if there are more than `most` operands.
+    pub(super) fn operands(&self, most: usize) -> Result<&[String]> {
+        ensure!(self.words.len() <= most, "unexpected argument {:?}", self.words[most]);
+        Ok(&self.words)
+    }
+
+    pub(super) fn resolve(&self, path: &str) -> PathBuf {
+        paths::resolve(&self.cwd, path)
+    }
+
+    /// The content of the file that `given` names, or else `given` itself.
+    pub(super) fn text_or_file(&self, given: String) -> Result<String> {
+        let path = self.resolve(&given);
+        if given.is_empty() || !path.exists() || path.is_dir() {
+            return Ok(given);
+        }
+        // Unlike a file that is merely found, this one may be a pipe, as `<(command)` gives.
+        let read = || file::decode(std::fs::read(&path)?);
+        read().with_context(|| format!("cannot read {given}"))
+    }
+
+    pub(super) fn think(&mut self, word: &str) {
+        match ThinkingLevel::parse(word) {
+            Some(level) => self.models.thinking = Some(level),
+            None => {
+                self.warnings.push(format!("--thinking: {word:?} is not one of {}", ThinkingLevel::NAMES.join(", ")))
+            }
+        }
+    }
+
+    pub(super) fn add_theme(&mut self, theme: String) {
+        let path = self.resolve(&theme);
+        if path.exists() || theme.starts_with(['/', '.', '~']) || theme.ends_with(".json") {
+            self.overrides.themes.paths.push(path);
+        } else {
+            self.settings.push(("theme", theme.into()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(arguments: &[&str]) -> Result<Options> {
+        Options::parse(arguments.iter().map(|&argument| argument.into()).collect(), Path::new("/nowhere"))
+    }
+
+    #[test]
+    fn messages_files_and_flags_mix_in_any_order() {
+        let options = parse(&["a=b c", "-nc", "@x", "--model=m=1", "-p", "- item", "-t", "-write", "--", "-p", "@y"]);
+        let options = options.unwrap();
+        assert_eq!(options.words, ["a=b c", "- item", "-p"]);
+        assert_eq!(options.files, ["x", "y"]);
+        assert_eq!(options.models.model.as_deref(), Some("m=1"));
+        assert_eq!(options.tools.tools.unwrap(), ["-write"]);
+        assert!(options.print && options.overrides.no_context_files);
+    }
+
+    #[test]
+    fn a_subcommand_comes_first_or_after_the_agent_directory() {
+        assert!(parse(&["-p", "list"]).unwrap().subcommand.is_none());
+        let options = parse(&["--agent-dir", "d", "auth", "check", "--json", "--agent-dir=e"]).unwrap();
+        assert_eq!(options.subcommand.unwrap().names, ["auth"]);
+        assert_eq!(options.words, ["check", "--json"]);
+        assert_eq!(options.agent_dir.unwrap(), Path::new("/nowhere/e"));
+    }
+
+    #[test]
+    fn an_error_names_the_flag_and_the_cause() {
+        let cases: [(&[&str], &str); 6] = [
+            (&["--model"], "--model: it needs a value"),
+            (&["--name", "-p", "hi"], "--name: it needs a value"),
+            (&["--print=no"], "--print: it takes no value"),
+            (&["--mode", "xml"], "--mode: \"xml\" is not one of text, json, rpc"),
+            (&["-t", "read,+ls"], "-t: plain names cannot be mixed with +name and -name"),
+            (&["list", "-l"], "unknown option -l; `pith list --help` lists the options"),
+        ];
+        for (arguments, message) in cases {
+            assert_eq!(format!("{:#}", parse(arguments).err().unwrap()), message);
+        }
+    }
+
+    #[test]
+    fn no_two_flags_share_a_name() {
+        let session = FLAGS.iter().flat_map(|(_, flags)| *flags).collect();
+        let others = SUBCOMMANDS.iter().map(|sub| sub.flags.unwrap_or_default().iter().chain(GENERAL).collect());
+        for flags in others.chain::<[Vec<&Flag>; 1]>([session]) {
+            let names: Vec<_> = flags.iter().flat_map(|flag| flag.names).collect();
+            assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), names.len(), "{names:?}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! `pith install`, `remove`, `update` and `list`.
+
+mod fetch;
+mod stage;
+
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use async_signal::{Signal, Signals};
+
+use super::options::Options;
+use super::output::{print, warn};
+use crate::config::packages::{self, Package, Source};
+use crate::config::paths::abbreviate;
+use crate::config::{Config, Scope, file};
+use fetch::Fetcher;
+
+#[derive(Default)]
+pub(super) struct PackageFlags {
+    pub local: bool,
+    pub all: bool,
+    pub force: bool,
+}
+
+pub(super) fn install(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
+    let (typed, scope) = (operand(options)?, scope(config, options)?);
+    let source = Source::parse(typed, &options.cwd)?;
+    let record = || packages::add(config, scope, typed, &source);
+    fetching(config, scope, &record, &|fetcher| fetcher.fetch(&source, false))
+        .with_context(|| format!("{typed} is not installed"))?;
+    print(&format!("Installed {typed}\n")).map(|()| ExitCode::SUCCESS)
+}
+
+pub(super) fn remove(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
+    let (typed, scope) = (operand(options)?, scope(config, options)?);
+    let declared = matching(config, options, typed)?;
+    let Some(package) = declared.iter().find(|package| package.scope == scope) else {
+        let hint = if scope == Scope::User { "add" } else { "leave out" };
+        bail!("{typed} is not in {}; {hint} --local", abbreviate(&config.settings_file(scope)));
+    };
+    let record = || packages::forget(config, scope, &package.source);
+    fetching(config, scope, &record, &|fetcher| fetcher.discard(&package.source).map(|()| true))
+        .with_context(|| format!("{typed} is not removed"))?;
+    print(&format!("Removed {typed}\n")).map(|()| ExitCode::SUCCESS)
+}
+
+pub(super) fn update(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
+    let mut failed = false;
+    let chosen = match options.operands(1)?.first().map(String::as_str) {
+        None if options.packages.all => declared(config, &mut failed),
+        None | Some("self" | "pi" | "pith") => {
+            bail!("pith does not update itself; `pith update --extensions` updates its packages")
+        }
+        Some(typed) => matching(config, options, typed)?,
+    };
+    // An entry that only amends the user's has no files of its own.
+    let amends = |package: &Package| {
+        !package.entry.autoload
+            && chosen.iter().any(|other| {
+                other.scope == Scope::User && package.scope != other.scope && other.source.is_same(&package.source)
+            })
+    };
+    for package in chosen.iter().filter(|package| !amends(package)) {
+        let name = &package.entry.source;
+        match fetching(config, package.scope, &|| Ok(()), &|it| it.fetch(&package.source, options.packages.force)) {
+            Ok(true) => print(&format!("Updated {name}\n"))?,
+            Ok(false) => print(&format!("{name} is up to date\n"))?,
+            Err(error) => {
+                warn(&format!("{name} is not updated: {error:#}"));
+                failed = true;
+            }
+        }
+    }
+    Ok(u8::from(failed).into())
+}
+
+pub(super) fn list(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
+    options.operands(0)?;
+    let mut failed = false;
+    let declared = declared(config, &mut failed);
+    let describe = |package: &Package| {
+        let place = if package.root.exists() { package.root.display().to_string() } else { "not installed".into() };
+        format!("  {}\n    {place}\n", package.entry.source)
+    };
+    let section = |(heading, scope)| {
+        let rows: String = declared.iter().filter(|package| package.scope == scope).map(describe).collect();
+        (!rows.is_empty()).then(|| format!("{heading} packages:\n{rows}"))
+    };
+    let sections: Vec<_> =
+        [("User", Scope::User), ("Project", Scope::Project)].into_iter().filter_map(section).collect();
+    print(&if sections.is_empty() { "No packages are installed.\n".into() } else { sections.join("\n") })?;
+    Ok(u8::from(failed).into())
+}
+
+fn operand(options: &Options) -> Result<&str> {
+    Ok(options.operands(1)?.first().context("a package's source is needed, such as npm:NAME or ./folder")?)
+}
+
+/// The scope to change, if its settings can be changed.
+pub(super) fn scope(config: &Config, options: &Options) -> Result<Scope> {
+    let scope = if options.packages.local { Scope::Project } else { Scope::User };
+    ensure!(scope == Scope::User || config.may_change_project(), "this project is not trusted; add --approve");
+    file::read_object(&config.settings_file(scope)).map(|_| scope)
+}
+
+/// Every package in the settings. If some may be missing from the list, says why and sets `failed`.
+fn declared(config: &Config, failed: &mut bool) -> Vec<Package> {
+    let unreadable = config.scopes().filter_map(|scope| file::read_object(&config.settings_file(scope)).err());
+    let mut problems: Vec<String> = unreadable.map(|error| format!("{error:#}")).collect();
+    let packages = packages::declared(config, &mut problems);
+    *failed |= !problems.is_empty();
+    problems.into_iter().chain(config.trust_notice()).for_each(|problem| warn(&problem));
+    packages
+}
+
+/// The entries that `typed` means: the same package, or the same text as `pith list` shows.
+fn matching(config: &Config, options: &Options, typed: &str) -> Result<Vec<Package>> {
+    let source = Source::parse(typed, &options.cwd)?;
+    let mut packages = declared(config, &mut false);
+    packages.retain(|package| package.source.is_same(&source) || package.entry.source == typed);
+    ensure!(!packages.is_empty(), "{typed} is not among the packages; `pith list` shows them");
+    Ok(packages)
+}
+
+fn fetching(
+    config: &Config,
+    scope: Scope,
+    record: &dyn Fn() -> Result<()>,
+    work: &dyn Fn(&Fetcher) -> Result<bool>,
+) -> Result<bool> {
+    // Ctrl+C then ends only npm or git, and that failure clears the draft away.
+    let mut interrupts = Signals::new([Signal::Int])?;
+    let outcome = work(&Fetcher { config, scope_dir: &config.dir_of(scope), record });
+    if smol::block_on(smol::future::poll_once(smol::stream::StreamExt::next(&mut interrupts))).is_some() {
+        std::process::exit(130);
+    }
+    outcome
+}

@@ -1,0 +1,57 @@
+//! Starting a session: the trust decision, then the session, the model, the agent and the mode, in that order, since
+//! each depends on the one before.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::headless::{self, Mode, Prompts};
+use super::output::warn;
+use super::{Options, models, sessions};
+use crate::agent::{Agent, Setup};
+use crate::config::Config;
+use crate::config::models::Registry;
+
+pub(super) fn session(config: Rc<Config>, options: Options) -> Result<ExitCode> {
+    let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    match options.mode {
+        None if on_terminal && !options.print => interactive(config, options),
+        mode => without_interface(config, options, mode.unwrap_or(Mode::Text)),
+    }
+}
+
+/// Starts no thread.
+fn interactive(_config: Rc<Config>, _options: Options) -> Result<ExitCode> {
+    bail!("the interactive mode is not available; use --print")
+}
+
+fn without_interface(config: Rc<Config>, mut options: Options, mode: Mode) -> Result<ExitCode> {
+    let agent = agent(&config, &mut options, false);
+    // A broken file is often why there is no agent, so these come first either way.
+    config.problems().into_iter().chain(config.trust_notice()).chain(options.warnings).for_each(|line| warn(&line));
+    headless::run(agent?, mode, Prompts { files: options.files, messages: options.words })
+}
+
+/// Adds what it has to say to the options' warnings.
+fn agent(config: &Rc<Config>, options: &mut Options, interactive: bool) -> Result<Rc<Agent>> {
+    let mut session = sessions::open(&options.sessions, config, interactive)?;
+    options.warnings.extend(session.take_warnings());
+    let registry = Registry::load(config.clone());
+    let saved = session.model();
+    let saved = saved.as_ref().map(|(provider, id)| (provider.as_str(), id.as_str()));
+    let chosen = models::choose(&registry, &options.models, saved, session.thinking_level())?;
+    options.warnings.extend(chosen.warnings);
+    let unknown = options.tools.unknown(&config.settings());
+    options.warnings.extend(unknown.iter().map(|name| format!("pith has no tool called \"{name}\"")));
+    Ok(Agent::new(Setup {
+        executor: Rc::default(),
+        config: config.clone(),
+        registry,
+        session,
+        model: chosen.model,
+        thinking: chosen.thinking,
+        tools: std::mem::take(&mut options.tools),
+    }))
+}

@@ -1,0 +1,67 @@
+//! The subcommands: what each is called, takes and runs.
+
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::flags::{Flag, LOCAL, UPDATE};
+use super::options::Options;
+use super::{auth, packages};
+use crate::config::Config;
+
+pub struct Subcommand {
+    /// The usual one first.
+    pub names: &'static [&'static str],
+    pub operands: &'static str,
+    pub about: &'static str,
+    /// Beside the general ones. `None` for a subcommand that reads its own arguments.
+    pub flags: Option<&'static [Flag]>,
+    pub(super) run: fn(&Rc<Config>, &Options) -> Result<ExitCode>,
+}
+
+impl Subcommand {
+    /// Such as `install <source>`.
+    pub fn usage(&self) -> String {
+        format!("{} {}", self.names.join(", "), self.operands).trim_end().into()
+    }
+}
+
+pub static SUBCOMMANDS: &[Subcommand] = &[
+    Subcommand {
+        names: &["install"],
+        operands: "<source>",
+        about: "Install a package: npm:NAME[@VERSION], git:HOST/PATH[@REF], a URL or a folder",
+        flags: Some(LOCAL),
+        run: packages::install,
+    },
+    Subcommand {
+        names: &["remove", "uninstall"],
+        operands: "<source>",
+        about: "Remove a package",
+        flags: Some(LOCAL),
+        run: packages::remove,
+    },
+    Subcommand {
+        names: &["update"],
+        operands: "[source]",
+        about: "Update packages, and install those that are missing",
+        flags: Some(UPDATE),
+        run: packages::update,
+    },
+    Subcommand { names: &["list"], operands: "", about: "List the packages", flags: Some(&[]), run: packages::list },
+    Subcommand {
+        names: &["auth"],
+        operands: "<command>",
+        about: "Sign in or out, check a provider or print its key",
+        flags: None,
+        run: |config, options| auth::run(config.clone(), &options.words),
+    },
+    Subcommand {
+        names: &["mcp"],
+        operands: "<command>",
+        about: "Refused: pith does not run MCP servers",
+        flags: None,
+        run: |_, _| bail!("pith does not run MCP servers"),
+    },
+];

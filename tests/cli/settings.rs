@@ -1,0 +1,109 @@
+//! Reading, merging and saving `settings.json`.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::time::{Duration, SystemTime};
+
+use pith_testkit::sandbox::Sandbox;
+use serde_json::json;
+
+use crate::request;
+
+const STEER_ALL: &str = "{\"type\":\"set_steering_mode\",\"mode\":\"all\"}\n";
+const STEER_ONE: &str = "{\"type\":\"set_steering_mode\",\"mode\":\"one-at-a-time\"}\n";
+
+/// Changes a setting over RPC, and returns the error output.
+fn change_a_setting(sandbox: &Sandbox) -> String {
+    sandbox.spawn(&["--mode", "rpc"]).send(STEER_ALL).finish().success().stderr
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_reported_and_never_overwritten() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.agent_file("settings.json", r#"{"theme":"light",}"#);
+    let stderr = change_a_setting(&sandbox);
+    assert!(stderr.contains("~/.pi/agent/settings.json") && stderr.contains("line 1 column 18"), "{stderr}");
+    assert_eq!(sandbox.read(path), r#"{"theme":"light",}"#);
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.agent_file("settings.json", "\u{feff}{\r\n\"defaultTools\": [\"ls\", \"read\"]\r\n}\r\n");
+    sandbox.agent_file("skills/a/SKILL.md", "\u{feff}---\r\nname: a\r\ndescription: Marked\r\n---\r\nOne\r\ntwo\r\n");
+    let request = request(&sandbox, &[], "/skill:a");
+    assert!(request.tool_names().contains(&"ls") && request.system().contains("<description>Marked<"));
+    assert!(request.prompt().ends_with("\n\nOne\ntwo\n</skill>"), "{}", request.prompt());
+}
+
+#[test]
+fn a_wrong_value_names_its_file_key_and_choices_and_the_rest_counts() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .settings(json!({"tuiMode": "tiny", "retry": {"maxRetries": -1}, "DefaultTools": [], "defaultTools": ["ls"]}));
+    sandbox.settings(json!({"transport": "websocket", "someOtherProgram": 1}));
+    let stderr = sandbox.run(&["-p", "hi"]).success().stderr;
+    let lines: Vec<_> =
+        stderr.lines().map(|line| line.strip_prefix("pith: ~/.pi/agent/settings.json: ").unwrap()).collect();
+    let expected = [
+        r#""tuiMode" must be "fullscreen" or "regular", not "tiny""#,
+        r#""retry.maxRetries" must be a whole number, not -1"#,
+        r#""DefaultTools" is not a setting; write "defaultTools""#,
+        r#""transport" has no effect: pith always streams over HTTP"#,
+    ];
+    assert_eq!(lines, expected);
+    assert_eq!(sandbox.server.last_request().tool_names(), ["ls"]);
+}
+
+#[test]
+fn the_project_lies_over_the_user() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"defaultTools": ["read", "bash"], "defaultThinkingLevel": "low"}));
+    sandbox.file(".pi/settings.json", r#"{"defaultTools": ["-bash"], "defaultThinkingLevel": "high"}"#);
+    let request = request(&sandbox, &["-a"], "hi");
+    assert_eq!((request.tool_names(), &request.body["reasoning_effort"]), (vec!["read"], &json!("high")));
+}
+
+#[test]
+fn saving_keeps_links_mode_order_and_unknown_keys() {
+    let sandbox = Sandbox::new();
+    let real = sandbox.file("real.json", r#"{"z": {"kept": [1]}, "steeringMode": "one-at-a-time", "a": null}"#);
+    fs::set_permissions(&real, Permissions::from_mode(0o600)).unwrap();
+    let (store, settings) = (sandbox.root.join("store"), sandbox.agent_dir.join("settings.json"));
+    fs::create_dir(&store).unwrap();
+    symlink(&real, store.join("link")).unwrap();
+    fs::set_permissions(&store, Permissions::from_mode(0o555)).unwrap();
+    fs::remove_file(&settings).unwrap();
+    symlink(store.join("link"), &settings).unwrap();
+    change_a_setting(&sandbox);
+    fs::set_permissions(&store, Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(sandbox.read(&real), format!("{:#}", json!({"z": {"kept": [1]}, "steeringMode": "all", "a": null})));
+    assert!(settings.is_symlink() && store.join("link").is_symlink());
+    assert_eq!(fs::metadata(real).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_kill_during_a_save_leaves_the_old_file_or_the_new() {
+    let sandbox = Sandbox::new();
+    let padding = "x".repeat(100_000);
+    sandbox.settings(json!({"padding": padding}));
+    for saves in 1..=8 {
+        let _ = fs::remove_dir(sandbox.agent_dir.join("settings.json.lock"));
+        let mut pith = sandbox.spawn(&["--mode", "rpc"]);
+        pith.send([STEER_ALL, STEER_ONE].concat().repeat(200));
+        pith.wait_for("some saves", |pith| pith.stdout().lines().count() >= saves).signal(libc::SIGKILL).wait();
+        let settings = sandbox.agent_json("settings.json");
+        assert!(settings["padding"] == padding && settings["steeringMode"].is_string());
+    }
+}
+
+#[test]
+fn a_stale_lock_is_taken_over_and_none_is_left() {
+    let sandbox = Sandbox::new();
+    let lock = sandbox.agent_dir.join("settings.json.lock");
+    fs::create_dir(&lock).unwrap();
+    File::open(&lock).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    assert_eq!(change_a_setting(&sandbox), "");
+    assert_eq!(sandbox.agent_json("settings.json")["steeringMode"], "all");
+    assert!(!lock.exists());
+}

@@ -1,0 +1,101 @@
+//! Starting on constrained systems, and beside other processes.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Stdio;
+
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::{call, say};
+use serde_json::json;
+
+use crate::request;
+
+/// Moves the key from `models.json` to `auth.json`, or drops it.
+fn store_key(sandbox: &Sandbox, key: Option<&str>) {
+    let mut models = sandbox.agent_json("models.json");
+    models["providers"]["mock"].as_object_mut().unwrap().remove("apiKey");
+    sandbox.agent_file("models.json", models.to_string());
+    let auth = key.map_or(json!({}), |key| json!({"mock": {"type": "api_key", "key": key}}));
+    sandbox.agent_file("auth.json", auth.to_string());
+}
+
+#[test]
+fn a_read_only_agent_directory_is_enough_to_answer() {
+    let sandbox = Sandbox::new();
+    store_key(&sandbox, Some("stored-key"));
+    sandbox.agent_file("trust.json", "{}");
+    // Root ignores the mode, but cannot make a folder where a file is.
+    sandbox.agent_file("sessions", "");
+    fs::set_permissions(&sandbox.agent_dir, Permissions::from_mode(0o555)).unwrap();
+    let (unsaved, saved) = (sandbox.run(&["--no-session", "-p", "hi"]), sandbox.run(&["-p", "hi"]));
+    fs::set_permissions(&sandbox.agent_dir, Permissions::from_mode(0o755)).unwrap();
+    assert_eq!((unsaved.code, &*unsaved.stdout, &*unsaved.stderr), (0, "OK\n", ""));
+    assert_eq!((saved.code, &*saved.stdout, saved.stderr.lines().count()), (0, "OK\n", 1), "{saved:#?}");
+    assert_eq!(sandbox.server.last_request().key(), Some("stored-key"));
+}
+
+#[test]
+fn sixteen_runs_share_an_agent_directory_whose_locks_are_held() {
+    let sandbox = Sandbox::new();
+    store_key(&sandbox, Some("stored-key"));
+    for name in ["auth.json.lock", "settings.json.lock", "trust.json.lock"] {
+        fs::create_dir(sandbox.agent_dir.join(name)).unwrap();
+    }
+    let mut runs: Vec<_> = (0..16).map(|_| sandbox.spawn(&["-p", "hi"])).collect();
+    runs.iter_mut().for_each(|run| _ = run.close_input());
+    for run in &mut runs {
+        let outcome = run.wait().success();
+        assert_eq!((&*outcome.stdout, &*outcome.stderr), ("OK\n", ""));
+    }
+    assert_eq!(sandbox.sessions().len(), 16);
+}
+
+#[test]
+fn nothing_but_sh_is_needed_on_the_path() {
+    let sandbox = Sandbox::new();
+    let bin = sandbox.root.join("bin");
+    fs::create_dir(&bin).unwrap();
+    symlink("/bin/sh", bin.join("sh")).unwrap();
+    sandbox.env("PATH", bin).env("SHELL", "/bin/ash").file("src/a.txt", "needle");
+    let calls = call("bash", json!({"command": "echo ok"}))
+        .call("grep", json!({"pattern": "needle"}))
+        .call("find", json!({"pattern": "*.txt"}));
+    sandbox.server.script([calls]);
+    let results = request(&sandbox, &["-t", "+grep,+find"], "go").tool_results();
+    assert_eq!(
+        results.iter().map(|result| result.trim()).collect::<Vec<_>>(),
+        ["ok", "src/a.txt:1: needle", "src/a.txt"]
+    );
+}
+
+#[test]
+fn a_missing_key_is_reported_without_waiting_for_input() {
+    let sandbox = Sandbox::new();
+    store_key(&sandbox, None);
+    sandbox.spawn(&["-p", "hi"]).wait().failure("key");
+}
+
+#[test]
+fn silent_input_is_mentioned_and_still_used() {
+    let sandbox = Sandbox::new();
+    let mut pith = sandbox.spawn(&["-p", "hi"]);
+    pith.wait_for("a word about the input", |pith| pith.stderr().ends_with('\n'));
+    assert_eq!(pith.send("late").finish().success().stderr.lines().count(), 1);
+    assert_eq!(sandbox.server.last_request().prompt(), "late\n\nhi");
+}
+
+#[test]
+fn a_reader_that_leaves_ends_the_json_mode_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.server.script([say("word ".repeat(100_000)).pieces(50)]);
+    let mut command = sandbox.command(&["--mode", "json", "-p", "hi"]);
+    let mut pith = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let first = std::io::BufRead::lines(std::io::BufReader::new(pith.stdout.take().unwrap())).next();
+    assert!(first.unwrap().unwrap().contains("\"session\""));
+    assert_eq!(String::from_utf8_lossy(&pith.wait_with_output().unwrap().stderr), "");
+}
+
+#[test]
+fn a_prompt_may_start_with_a_dash() {
+    assert_eq!(request(&Sandbox::new(), &[], "- list item").prompt(), "- list item");
+}
