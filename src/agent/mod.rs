@@ -11,6 +11,7 @@ mod compaction;
 mod event;
 mod hook;
 pub mod image;
+pub mod jsonrpc;
 mod prompt;
 pub mod provider;
 mod queue;

@@ -15,7 +15,7 @@ static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 const RESET: [i32; 6] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGTSTP, libc::SIGXFSZ];
 
 /// The leader is not reaped before this is dropped, so its id cannot pass to a stranger while it might be signalled.
-pub(super) struct Group {
+pub(in crate::agent) struct Group {
     leader: Option<Child>,
     id: Pid,
 }
@@ -25,6 +25,11 @@ impl Group {
     pub fn spawn(mut command: Command) -> io::Result<(Self, PipeReader)> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        Ok((Self::start(command)?, reader))
+    }
+
+    /// Starts `command` with the input and outputs that it was given.
+    pub fn start(mut command: Command) -> io::Result<Self> {
         // SAFETY: `signal` and `setsid` are async-signal-safe, and the closure allocates nothing.
         unsafe {
             command.pre_exec(|| {
@@ -37,7 +42,7 @@ impl Group {
         let leader = command.spawn()?;
         let id = Pid::from_child(&leader);
         leaders().push(id);
-        Ok((Self { leader: Some(leader), id }, reader))
+        Ok(Self { leader: Some(leader), id })
     }
 
     /// Waits for the leader, and gives its exit code as a shell would.
@@ -49,6 +54,11 @@ impl Group {
             let code = status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)));
             code.ok_or_else(|| io::Error::other("the shell left no exit status"))
         })
+    }
+
+    /// Asks the leader's process group to end.
+    pub fn terminate(&self) {
+        let _ = process::kill_process_group(self.id, Signal::TERM);
     }
 
     pub fn kill(&self) {

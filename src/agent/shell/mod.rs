@@ -22,7 +22,7 @@ use smol::{Timer, future};
 
 pub use capture::{Capture, Captured, Cut, Tail};
 pub use clean::Cleaner;
-use group::Group;
+pub(super) use group::Group;
 pub use group::kill_all;
 use pump::Pump;
 
