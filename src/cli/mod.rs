@@ -49,7 +49,7 @@ fn dispatch() -> Result<ExitCode> {
         Task::Generate(format) => print(&manual::generate(*format)),
         Task::Export(input) => {
             let output = options.operands(1)?.first().map(AsRef::as_ref);
-            let written = sessions::export(&*configure(&options)?, input, output)?;
+            let written = sessions::export(&configure(&options)?, input, output)?;
             print(&format!("Exported to {}\n", written.display()))
         }
         Task::ListModels(search) => {

@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 
@@ -10,8 +11,8 @@ use super::output;
 use crate::config::Config;
 use crate::config::paths::{abbreviate, resolve};
 use crate::export;
-use crate::render::Theme;
 use crate::session::{Header, Session, Store};
+use crate::ui::themes::Themes;
 
 const DIR_VARIABLE: &str = "PI_CODING_AGENT_SESSION_DIR";
 
@@ -128,7 +129,7 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
 }
 
 /// Exports the session in the file `input`, or with that id, as `--export` does.
-pub fn export(config: &Config, input: &str, output: Option<&str>) -> Result<PathBuf> {
+pub fn export(config: &Rc<Config>, input: &str, output: Option<&str>) -> Result<PathBuf> {
     let (cwd, store) = (config.cwd(), SessionFlags::default().store(config));
     let file = Some(resolve(&cwd, input)).filter(|path| path.exists());
     let mut session =
@@ -139,9 +140,9 @@ pub fn export(config: &Config, input: &str, output: Option<&str>) -> Result<Path
 }
 
 /// Exports in the configured theme, and gives the path of the file.
-pub fn export_session(session: &Session, config: &Config, output: Option<&str>) -> Result<PathBuf> {
+pub fn export_session(session: &Session, config: &Rc<Config>, output: Option<&str>) -> Result<PathBuf> {
     let path = export::destination(session, config, output.map(Path::new));
-    export::save(session, &Theme::default(), &path).map(|()| path)
+    export::save(session, &Themes::new(config.clone()).theme(), &path).map(|()| path)
 }
 
 enum Found {

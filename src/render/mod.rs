@@ -6,6 +6,7 @@ pub mod diff;
 pub mod highlight;
 pub mod markdown;
 pub mod theme;
+pub mod units;
 mod wrap;
 
 pub use theme::{Role, Theme};

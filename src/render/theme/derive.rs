@@ -33,7 +33,7 @@ impl Theme {
             Paint::Grey(_) => Style::PLAIN.with(Attrs::DIM),
             Paint::Hue(index, _) => Style::PLAIN.fg(Color::Index(index)),
         });
-        Theme { styles, dark: palette.dark.unwrap_or(true) }
+        Theme { styles, dark: palette.dark.unwrap_or(true), page: [None; 3] }
     }
 
     /// `is_live` says that the palette is the terminal's, so that its colours can be named instead of spelt out.
@@ -73,7 +73,7 @@ impl Theme {
                 Paint::Panel(tint, share) => Color::Rgb(panel(tint, share)),
             })
         });
-        Theme { styles, dark }
+        Theme { styles, dark, page: [Some(background), None, None] }
     }
 }
 

@@ -5,17 +5,22 @@
 
 mod color;
 mod derive;
+mod file;
+mod oklab;
 mod roles;
+#[cfg(test)]
+mod tests;
 
 use roles::ROLES;
 pub use roles::Role;
 
-use crate::term::{Color, Style};
+use crate::term::{Color, Rgb, Style};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Theme {
     styles: [Style; ROLES.len()],
     dark: bool,
+    page: [Option<Rgb>; 3],
 }
 
 impl Theme {
@@ -27,6 +32,11 @@ impl Theme {
     /// The role's colour alone, as for a background. It may be the terminal's default.
     pub fn color(&self, role: Role) -> Color {
         self.fg(role).fg
+    }
+
+    /// The backgrounds of an exported page, its cards and its notes, as far as the theme has them.
+    pub fn page(&self) -> [Option<Rgb>; 3] {
+        self.page
     }
 
     /// Whether it is made for a dark background.

@@ -1,0 +1,158 @@
+//! Reading a theme file, in either of its two forms.
+//!
+//! Pi's form gives a colour for every role. The palette form gives a terminal's colours, from which a theme is
+//! derived, and may then set some roles by names of its own.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::color::{hex, is_dark};
+use super::oklab::{okhsl, oklch};
+use super::{Role, Theme};
+use crate::term::{Color, Palette, Rgb, Style};
+
+/// The roles that a file may leave out, each with the one that it then follows.
+const OPTIONAL: [(Role, Role); 5] = [
+    (Role::ScrollbarTrack, Role::Muted),
+    (Role::ScrollbarThumb, Role::Text),
+    (Role::SearchMatchBg, Role::SelectedBg),
+    (Role::SearchMatchText, Role::Text),
+    (Role::ThinkingMax, Role::ThinkingXhigh),
+];
+
+const PAGE_KEYS: [&str; 3] = ["pageBg", "cardBg", "infoBg"];
+const ANSI_NAMES: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+
+/// The keys of the palette form that have a role. A later row wins.
+const PALETTE_KEYS: [(&str, Role); 17] = [
+    ("/selection", Role::SelectedBg),
+    ("/commandPalette/selected", Role::SelectedBg),
+    ("/border", Role::Border),
+    ("/editorBorder/default", Role::ThinkingOff),
+    ("/editorBorder/active", Role::BorderAccent),
+    ("/info", Role::MdLink),
+    ("/footerHighlight", Role::Accent),
+    ("/startupHeader", Role::Accent),
+    ("/footerForeground", Role::Dim),
+    ("/userMessage", Role::UserMessageText),
+    ("/assistantMessage", Role::Text),
+    ("/toolCall", Role::ToolTitle),
+    ("/toolResult", Role::ToolOutput),
+    ("/thinkingBlockText", Role::ThinkingText),
+    ("/error", Role::Error),
+    ("/warning", Role::Warning),
+    ("/success", Role::Success),
+];
+
+/// A longer chain of variables is taken for a circle.
+const MAX_CHAIN: usize = 64;
+
+impl Theme {
+    /// An error names the key at fault.
+    pub fn from_json(file: &Value) -> Result<Theme> {
+        let colors = &file["colors"];
+        ensure!(colors.is_object(), "\"colors\" must be an object");
+        let is_palette = ["background", "foreground"].iter().any(|key| colors.get(key).is_some());
+        if is_palette && colors.get("accent").is_none() { of_palette(file) } else { of_roles(file) }
+    }
+}
+
+fn of_roles(file: &Value) -> Result<Theme> {
+    let has_only = |group: &str, is_known: &dyn Fn(&str) -> bool| {
+        let mut keys = file[group].as_object().into_iter().flat_map(|object| object.keys());
+        keys.find(|key| !is_known(key))
+            .map_or(Ok(()), |key| Err(anyhow!("\"{group}.{key}\" is not a colour of a theme")))
+    };
+    has_only("colors", &|key| Role::all().any(|role| role.name() == key))?;
+    has_only("export", &|key| PAGE_KEYS.contains(&key))?;
+    let mut theme = Theme::default();
+    for role in Role::all() {
+        let read = |role: Role| color_at(file, &format!("/colors/{}", role.name()));
+        let color = match (read(role)?, OPTIONAL.iter().find(|(optional, _)| *optional == role)) {
+            (None, Some(&(_, other))) => read(other)?,
+            (color, _) => color,
+        };
+        theme.set(role, color.with_context(|| format!("\"colors.{}\" is missing", role.name()))?);
+    }
+    for (page, key) in theme.page.iter_mut().zip(PAGE_KEYS) {
+        *page = color_at(file, &format!("/export/{key}"))?.and_then(rgb_of);
+    }
+    theme.dark = match &file["appearance"] {
+        Value::Null => rgb_of(theme.color(Role::UserMessageBg)).is_none_or(is_dark),
+        given if given == "dark" || given == "light" => given == "dark",
+        _ => bail!("\"appearance\" must be \"dark\" or \"light\""),
+    };
+    Ok(theme)
+}
+
+fn of_palette(file: &Value) -> Result<Theme> {
+    let read = |key: &str| color_at(file, &format!("/colors/{key}")).map(|color| color.and_then(rgb_of));
+    let mut palette = Palette { foreground: read("foreground")?, ..Palette::default() };
+    for (color, name) in palette.ansi.iter_mut().zip(ANSI_NAMES) {
+        *color = read(name)?;
+    }
+    let background = read("background")?.context("\"colors.background\" is missing")?;
+    let mut theme = Theme::derive(background, &palette, false);
+    for (key, role) in PALETTE_KEYS {
+        if let Some(color) = color_at(file, &format!("/colors{key}"))? {
+            theme.set(role, color);
+        }
+    }
+    Ok(theme)
+}
+
+impl Theme {
+    fn set(&mut self, role: Role, color: Color) {
+        self.styles[role as usize] = Style::PLAIN.fg(color);
+    }
+}
+
+fn rgb_of(color: Color) -> Option<Rgb> {
+    match color {
+        Color::Default => None,
+        Color::Index(index) => Some(Rgb::of_index(index)),
+        Color::Rgb(rgb) => Some(rgb),
+    }
+}
+
+/// The colour at a JSON pointer, with its variables followed.
+fn color_at(file: &Value, pointer: &str) -> Result<Option<Color>> {
+    let Some(mut value) = file.pointer(pointer) else { return Ok(None) };
+    let key = || pointer[1..].replace('/', ".");
+    for _ in 0..MAX_CHAIN {
+        match value.as_str().and_then(|name| file["vars"].get(name)) {
+            Some(next) => value = next,
+            None => {
+                let unknown = || format!("\"{}\": {:.60} is neither a colour nor a variable", key(), value.to_string());
+                return literal(value).map(Some).with_context(unknown);
+            }
+        }
+    }
+    bail!("\"{}\": its variables go round in a circle", key())
+}
+
+fn literal(value: &Value) -> Option<Color> {
+    let Some(text) = value.as_str() else { return Some(Color::Index(value.as_u64()?.try_into().ok()?)) };
+    let text = text.trim().to_ascii_lowercase();
+    if let Some(digits) = text.strip_prefix('#').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        let digits: String =
+            digits.chars().flat_map(|digit| vec![digit; if digits.len() == 3 { 2 } else { 1 }]).collect();
+        return u32::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 6).map(|rgb| Color::Rgb(hex(rgb)));
+    }
+    if let Some((function, arguments)) = text.strip_suffix(')').and_then(|call| call.split_once('(')) {
+        let words = arguments.split([' ', ',']).filter(|word| !word.is_empty());
+        return match (function, &words.map(number).collect::<Option<Vec<f32>>>()?[..]) {
+            ("oklch", &[lightness, chroma, hue]) => Some(Color::Rgb(oklch(lightness, chroma, hue))),
+            ("okhsl", &[hue, saturation, lightness]) => Some(Color::Rgb(okhsl(hue, saturation, lightness))),
+            _ => None,
+        };
+    }
+    let named = || ANSI_NAMES.iter().zip(0..).find(|(name, _)| **name == text).map(|(_, index)| index);
+    let index = text.strip_prefix("color").and_then(|index| index.parse().ok()).or_else(named);
+    index.map(Color::Index).or(text.is_empty().then_some(Color::Default))
+}
+
+fn number(word: &str) -> Option<f32> {
+    let (digits, unit) = word.strip_suffix('%').map_or((word.trim_end_matches("deg"), 1.0), |digits| (digits, 100.0));
+    digits.parse::<f32>().ok().filter(|number| number.is_finite()).map(|number| number / unit)
+}

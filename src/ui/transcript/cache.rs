@@ -1,0 +1,35 @@
+//! A cache of two generations. When the young one is full the old one is dropped, so what is in use stays.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+pub(super) struct Cache<K, V> {
+    young: HashMap<K, V>,
+    old: HashMap<K, V>,
+    /// Of the young generation.
+    weight: usize,
+    limit: usize,
+}
+
+impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    pub fn new(limit: usize) -> Self {
+        Cache { young: HashMap::new(), old: HashMap::new(), weight: 0, limit }
+    }
+
+    pub fn get(&mut self, key: K, make: impl FnOnce() -> V, weigh: impl FnOnce(&V) -> usize) -> V {
+        if let Some(value) = self.young.get(&key) {
+            return value.clone();
+        }
+        let value = self.old.remove(&key).unwrap_or_else(make);
+        if self.weight >= self.limit {
+            (self.old, self.weight) = (std::mem::take(&mut self.young), 0);
+        }
+        self.weight += weigh(&value);
+        self.young.insert(key, value.clone());
+        value
+    }
+
+    pub fn clear(&mut self) {
+        *self = Cache::new(self.limit);
+    }
+}

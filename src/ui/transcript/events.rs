@@ -1,0 +1,270 @@
+//! The agent's events as blocks. Each run of text and each call is a block of its own, so blocks are only ever added
+//! at the end.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::card::{Card, Status};
+use super::part::{Level, Part, Prose};
+use super::tools::{self, Call};
+use super::{Block, Transcript, messages};
+use crate::agent::provider::{Kind, Update};
+use crate::agent::shell::Tail;
+use crate::agent::tools::Output;
+use crate::agent::{Event, Retry};
+use crate::render::markdown::Markdown;
+use crate::render::units;
+use crate::session::{self, AssistantMessage, Message, ToolCall, text_of};
+
+/// How much of a call's arguments is shown while they arrive.
+const PREVIEW_BYTES: usize = 2048;
+
+/// The blocks that events may still change.
+#[derive(Default)]
+pub(super) struct Live {
+    /// The block of text that is streaming, and its index in the reply.
+    prose: Option<(usize, usize)>,
+    has_streamed: bool,
+    /// In the reply's order, until their results are in the session.
+    calls: Vec<LiveCall>,
+    command: Option<LiveCommand>,
+    pub last_reply: Option<Arc<Message>>,
+}
+
+struct LiveCall {
+    block: usize,
+    /// In the reply.
+    index: usize,
+    call: Arc<ToolCall>,
+    status: Status,
+    /// The start of the arguments' JSON, and the size of all that has come.
+    json: String,
+    size: usize,
+}
+
+struct LiveCommand {
+    block: usize,
+    text: String,
+    is_hidden: bool,
+    since: Instant,
+}
+
+impl Live {
+    pub fn blocks(&self) -> impl Iterator<Item = usize> {
+        let others = self.prose.map(|(block, _)| block).into_iter().chain(self.command.as_ref().map(|run| run.block));
+        self.calls.iter().map(|call| call.block).chain(others)
+    }
+
+    fn pending(&mut self, call: &ToolCall) -> Option<&mut LiveCall> {
+        self.calls.iter_mut().find(|live| live.call.id == call.id && live.status.is_pending())
+    }
+}
+
+impl LiveCall {
+    fn view(&self) -> Call<'_> {
+        Call::new(&self.call.name, &self.call.arguments, self.status)
+    }
+}
+
+impl Transcript {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Reply(update) => self.update(update),
+            Event::Message(message) => self.message(message),
+            Event::ToolStart(call) => self.tool_start(call),
+            Event::ToolProgress { call, tail } => {
+                let Some(live) = self.live.pending(call) else { return };
+                let (block, card) = (live.block, Call { output: &tail.text, ..live.view() }.card());
+                self.show_tail(block, card, tail);
+            }
+            Event::ToolEnd { call, output, duration_ms } => self.tool_end(call, output, *duration_ms),
+            Event::ReplyStart(_) | Event::Settled { .. } => self.abandon(),
+            Event::ShellStart { command, hidden_from_model: is_hidden } => {
+                let since = Instant::now();
+                let block = self.add(vec![tools::user_command(command, *is_hidden, Status::Running(since), "").into()]);
+                self.live.command = Some(LiveCommand { block, text: command.clone(), is_hidden: *is_hidden, since });
+            }
+            Event::ShellProgress(tail) => {
+                let Some(run) = &self.live.command else { return };
+                let card = tools::user_command(&run.text, run.is_hidden, Status::Running(run.since), &tail.text);
+                self.show_tail(run.block, card, tail);
+            }
+            Event::ShellEnd(message) => {
+                let block = self.live.command.take().map_or_else(|| self.add(Vec::new()), |run| run.block);
+                self.blocks[block] = Block::Built(messages::parts(message, None).into());
+            }
+            Event::RetryStart(retry) => self.retry(retry),
+            Event::SummaryRetryStart(retry) => {
+                self.notice(Level::Error, &retry.error);
+                self.retry(retry);
+            }
+            Event::CompactionEnd { result: Some(result), .. } => {
+                let card = messages::compaction(&result.summary, result.tokens_before);
+                self.add([card.into()].into_iter().chain(messages::summary_cost(&result.usage)).collect());
+                self.live.last_reply = None;
+            }
+            Event::CompactionEnd { error: Some(error), .. } => self.notice(Level::Error, error),
+            Event::CompactionEnd { .. } => self.notice(Level::Info, "Compaction cancelled"),
+            _ => return,
+        }
+        self.live_changed();
+    }
+
+    pub(super) fn live_changed(&mut self) {
+        self.live_rows.get_mut().clear();
+        let calls = self.live.calls.iter().filter_map(|call| match call.status {
+            Status::Running(since) => Some(since),
+            _ => None,
+        });
+        let next_second = |since: Instant| since + Duration::from_secs(since.elapsed().as_secs() + 1);
+        self.deadline = calls.chain(self.live.command.as_ref().map(|run| run.since)).map(next_second).min();
+    }
+
+    fn update(&mut self, update: &Update) {
+        match update {
+            Update::Start { index, block: session::Block::ToolCall(call) } => {
+                self.end_prose();
+                self.add_call(*index, Arc::new(call.clone()));
+            }
+            Update::Delta { index, kind: Kind::ToolCall, text } => self.arguments(*index, text),
+            Update::Delta { index, kind, text } => {
+                if self.live.prose.is_none_or(|(_, open)| open != *index) {
+                    self.end_prose();
+                    let prose = Prose {
+                        markdown: Markdown::default(),
+                        is_thinking: *kind == Kind::Thinking,
+                        is_streaming: true,
+                    };
+                    self.live.prose = Some((self.add(vec![Part::Prose(Box::new(prose))]), *index));
+                    self.live.has_streamed = true;
+                }
+                if let Some(prose) = self.streaming() {
+                    prose.markdown.push(text);
+                }
+            }
+            Update::End { index, .. } if self.live.prose.is_some_and(|(_, open)| open == *index) => self.end_prose(),
+            _ => {}
+        }
+    }
+
+    fn streaming(&mut self) -> Option<&mut Prose> {
+        let Block::Built(parts) = &mut self.blocks[self.live.prose?.0] else { return None };
+        let [Part::Prose(prose)] = Rc::get_mut(parts)? else { return None };
+        Some(prose)
+    }
+
+    fn end_prose(&mut self) {
+        if let Some(prose) = self.streaming() {
+            prose.markdown.finish();
+            prose.is_streaming = false;
+        }
+        self.live.prose = None;
+    }
+
+    fn add_call(&mut self, index: usize, call: Arc<ToolCall>) {
+        let live =
+            LiveCall { block: self.blocks.len(), index, call, status: Status::Waiting, json: String::new(), size: 0 };
+        self.add(vec![live.view().card().into()]);
+        self.live.calls.push(live);
+    }
+
+    fn arguments(&mut self, index: usize, text: &str) {
+        let Some(live) = self.live.calls.iter_mut().find(|live| live.index == index) else { return };
+        if live.size < PREVIEW_BYTES {
+            live.json += &text[..text.ceil_char_boundary(PREVIEW_BYTES - live.size)];
+            let closed = |end: &&str| serde_json::from_str::<Value>(&[&live.json, *end].concat()).ok();
+            if let Some(arguments) = ["\"}", "}", "\"}]}", ""].iter().find_map(closed) {
+                Arc::make_mut(&mut live.call).arguments = arguments;
+            }
+        }
+        live.size += text.len();
+        let mut card = live.view().card();
+        if live.size > PREVIEW_BYTES {
+            card.detail(format!("{} KB", live.size / 1024));
+        }
+        self.blocks[live.block] = card.into();
+    }
+
+    fn message(&mut self, message: &Arc<Message>) {
+        match &**message {
+            Message::Assistant(reply) => self.reply(message, reply),
+            Message::ToolResult(result) => {
+                let Some(at) = self.live.calls.iter().position(|live| live.call.id == result.tool_call_id) else {
+                    self.add(messages::parts(message, None));
+                    return;
+                };
+                let LiveCall { block, call, .. } = self.live.calls.remove(at);
+                self.blocks[block] = Block::Called { call, result: message.clone() };
+            }
+            Message::System(_) => {}
+            other => {
+                let block = self.add(messages::parts(other, None));
+                self.prompts.extend(matches!(other, Message::User(_)).then_some(block));
+            }
+        }
+    }
+
+    fn reply(&mut self, message: &Arc<Message>, reply: &AssistantMessage) {
+        self.end_prose();
+        if !std::mem::take(&mut self.live.has_streamed) {
+            self.add(messages::parts(message, None));
+        }
+        for (live, call) in self.live.calls.iter_mut().zip(reply.tool_calls()) {
+            live.call = Arc::new(call.clone());
+        }
+        if reply.failed() {
+            self.abandon();
+        }
+        let previous = self.live.last_reply.replace(message.clone());
+        self.add(messages::ending(reply, || previous));
+    }
+
+    fn tool_start(&mut self, call: &Arc<ToolCall>) {
+        let is_this = |live: &LiveCall| live.call.id == call.id && live.status == Status::Waiting;
+        let at = self.live.calls.iter().position(is_this).unwrap_or_else(|| {
+            self.add_call(usize::MAX, call.clone());
+            self.live.calls.len() - 1
+        });
+        let live = &mut self.live.calls[at];
+        (live.call, live.status) = (call.clone(), Status::Running(Instant::now()));
+        self.blocks[live.block] = live.view().card().into();
+    }
+
+    fn tool_end(&mut self, call: &ToolCall, output: &Output, duration_ms: Option<u64>) {
+        let Some(live) = self.live.pending(call) else { return };
+        live.status = if output.is_error { Status::Failed } else { Status::Done };
+        let (text, details) = (text_of(&output.content), output.details.as_ref());
+        let card = Call { output: &text, details, duration_ms, ..live.view() }.card();
+        self.blocks[live.block] =
+            Block::Built([card.into()].into_iter().chain(messages::pictures(&output.content)).collect());
+    }
+
+    fn show_tail(&mut self, block: usize, card: Card, tail: &Tail) {
+        let dropped = (tail.lines as usize).saturating_sub(tail.text.lines().count());
+        self.blocks[block] = Card { dropped, ..card }.into();
+    }
+
+    /// Closes whatever a reply left open.
+    fn abandon(&mut self) {
+        self.end_prose();
+        self.live.has_streamed = false;
+        for live in self.live.calls.drain(..).filter(|live| live.status.is_pending()) {
+            let mut card = Call { status: Status::Failed, ..live.view() }.card();
+            card.detail("not run".into());
+            self.blocks[live.block] = card.into();
+        }
+    }
+
+    fn retry(&mut self, Retry { attempt, of, delay, .. }: &Retry) {
+        self.notice(Level::Info, format!("Retry {attempt} of {of} follows after {}", units::seconds(*delay)));
+    }
+}
+
+impl From<Card> for Block {
+    fn from(card: Card) -> Block {
+        Block::Built(Rc::new([card.into()]))
+    }
+}

@@ -1,0 +1,168 @@
+//! Whole messages as parts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::card::{Body, Card, Status, Subject};
+use super::listing::{Format, Listing};
+use super::part::{Level, Part};
+use super::picture::Picture;
+use super::tools::{self, Call};
+use crate::render::highlight::Language;
+use crate::render::{Role, units};
+use crate::session::{AssistantMessage, Block, Entry, Message, StopReason, ToolCall, Usage};
+
+/// Fewer tokens than this are not worth a notice.
+const CACHE_MISS_TOKENS: u64 = 4096;
+/// How long most providers keep a prompt.
+const CACHE_LIFE: Duration = Duration::from_secs(300);
+
+pub(super) fn parts_of(block: &super::Block) -> Vec<Part> {
+    match block {
+        super::Block::Stored { entry, reply } => stored(entry, reply.as_ref()).unwrap_or_default(),
+        super::Block::Called { call, result } => parts(result, Some(call)),
+        super::Block::Built(_) => Vec::new(),
+    }
+}
+
+fn stored(entry: &Entry, reply: Option<&Entry>) -> Option<Vec<Part>> {
+    let message = entry.message()?;
+    let reply = || reply?.message();
+    Some(match &*message {
+        Message::ToolResult(result) => {
+            let reply = reply();
+            let mut calls = reply.iter().flat_map(|reply| reply.blocks()).filter_map(Block::as_tool_call);
+            parts(&message, calls.find(|call| call.id == result.tool_call_id))
+        }
+        Message::Assistant(this) => parts(&message, None).into_iter().chain(ending(this, reply)).collect(),
+        Message::CompactionSummary(_) | Message::BranchSummary(_) => {
+            let cost = summary_cost(&entry.json()["usage"].take().into());
+            parts(&message, None).into_iter().chain(cost).collect()
+        }
+        _ => parts(&message, None),
+    })
+}
+
+/// `call` is the one that a tool's result answers.
+pub(super) fn parts(message: &Message, call: Option<&ToolCall>) -> Vec<Part> {
+    let text = message.text();
+    let note = |name: &str| Card::note(name, Subject::Text(String::new()), Body::markdown(&text));
+    let card = match message {
+        Message::User(_) => return prompt(&text).into_iter().chain(pictures(message.blocks())).collect(),
+        Message::Assistant(reply) => return reply.content.iter().filter_map(prose).collect(),
+        Message::Custom(custom) if custom.display => {
+            let mut parts =
+                vec![Part::notice(Level::Info, format!("[{}]", custom.custom_type)), Part::prose(&text, false)];
+            parts.extend(pictures(message.blocks()));
+            return parts;
+        }
+        Message::System(_) | Message::Custom(_) | Message::Other(_) => return Vec::new(),
+        Message::ToolResult(result) => {
+            let status = if result.is_error { Status::Failed } else { Status::Done };
+            let call = Call::new(&result.tool_name, call.map_or(&Value::Null, |call| &call.arguments), status);
+            Call { output: &text, details: result.details.as_ref(), duration_ms: result.duration_ms, ..call }.card()
+        }
+        Message::BashExecution(run) => tools::finished_user_command(run),
+        Message::BranchSummary(_) => note("Summary of the branch that was left"),
+        Message::CompactionSummary(summary) => compaction(&text, summary.tokens_before),
+    };
+    [card.into()].into_iter().chain(pictures(message.blocks())).collect()
+}
+
+pub(super) fn pictures(blocks: &[Block]) -> impl Iterator<Item = Part> {
+    blocks.iter().filter_map(|block| match block {
+        Block::Image(image) => Some(Part::Picture(Picture::new(image))),
+        _ => None,
+    })
+}
+
+pub(super) fn compaction(summary: &str, tokens_before: u64) -> Card {
+    let mut card = Card::note("Compacted", Subject::Text(String::new()), Body::markdown(summary));
+    card.detail(format!("from {} tokens", units::count(tokens_before)));
+    card
+}
+
+pub(super) fn summary_cost(usage: &Usage) -> Option<Part> {
+    let tokens = Some(usage.context_tokens()).filter(|&tokens| tokens > 0)?;
+    let text = format!("The summary took {} tokens and cost ${:.3}", units::count(tokens), usage.cost.total);
+    Some(Part::Notice { level: Level::Info, text, is_wanted: |settings| settings.notice_compaction_costs })
+}
+
+/// What there is to say after a reply: why it stopped, and whether it missed the cache.
+pub(super) fn ending(reply: &AssistantMessage, previous: impl FnOnce() -> Option<Arc<Message>>) -> Vec<Part> {
+    let error = reply.error_message.as_deref().unwrap_or("the request failed");
+    let stop = match reply.stop_reason {
+        StopReason::Error => Some(Part::notice(Level::Error, error.into())),
+        StopReason::Aborted => Some(Part::notice(Level::Info, "Aborted".into())),
+        StopReason::Length => Some(Part::notice(Level::Warning, "the reply reached its limit of tokens".into())),
+        _ => None,
+    };
+    let previous = (reply.usage.prompt_tokens() - reply.usage.cache_read >= CACHE_MISS_TOKENS).then(previous).flatten();
+    stop.into_iter().chain(previous.and_then(|previous| cache_miss(previous.as_assistant()?, reply))).collect()
+}
+
+fn cache_miss(previous: &AssistantMessage, reply: &AssistantMessage) -> Option<Part> {
+    let repeated = previous.usage.prompt_tokens().min(reply.usage.prompt_tokens());
+    let missed = repeated.saturating_sub(reply.usage.cache_read);
+    if previous.usage.prompt_tokens() == previous.usage.input || missed < CACHE_MISS_TOKENS.max(repeated / 5) {
+        return None;
+    }
+    let idle = Duration::from_millis(reply.timestamp.saturating_sub(previous.timestamp));
+    let cause = if (&previous.provider, &previous.model) != (&reply.provider, &reply.model) {
+        " after a change of model".to_owned()
+    } else if idle > CACHE_LIFE {
+        format!(" after {}", units::whole_seconds(idle))
+    } else {
+        String::new()
+    };
+    let text = format!("cache miss{cause}: {} tokens were paid for again", units::count(missed));
+    Some(Part::Notice { level: Level::Warning, text, is_wanted: |settings| settings.notice_cache_misses })
+}
+
+fn prose(block: &Block) -> Option<Part> {
+    match block {
+        Block::Text(text) => Some(Part::prose(&text.text, false)),
+        Block::Thinking(thinking) => Some(Part::prose(&thinking.thinking, true)),
+        _ => None,
+    }
+}
+
+/// What the user wrote, with each attached file and skill folded.
+fn prompt(mut text: &str) -> Vec<Part> {
+    let mut parts = Vec::new();
+    loop {
+        let found = element(text);
+        let own = found.as_ref().map_or(text, |(before, ..)| before).trim_matches('\n');
+        if !own.trim().is_empty() {
+            parts.push(Part::Prompt(Listing::new(own, Format::Plain(Role::UserMessageText))));
+        }
+        let Some((_, card, after)) = found else { return parts };
+        parts.push(card.into());
+        text = after;
+    }
+}
+
+/// The first `<file>` or `<skill>` element that starts a line, and the text on each side.
+fn element(text: &str) -> Option<(&str, Card, &str)> {
+    let mut starts = text.match_indices('<').filter(|&(at, _)| at == 0 || text.as_bytes()[at - 1] == b'\n');
+    let (at, tag, rest) = starts.find_map(|(at, _)| {
+        let named = |tag| Some((at, tag, text[at + 1..].strip_prefix(tag)?.strip_prefix(" name=\"")?));
+        named("file").or_else(|| named("skill"))
+    })?;
+    let (name, rest) = rest.split_once('"')?;
+    let rest = rest.split_once('>')?.1;
+    let end = format!("\n</{tag}>");
+    let (content, after) = rest.strip_prefix(&end[1..]).map(|after| ("", after)).or_else(|| rest.split_once(&end))?;
+    let content = content.strip_prefix('\n').unwrap_or(content);
+    let card = if tag == "skill" {
+        Card::note(tag, Subject::Text(name.into()), Body::markdown(content))
+    } else {
+        let listing = Listing::new(content, Format::File { language: Language::of_path(name), first: 1 });
+        let details =
+            (listing.lines > 0).then(|| (Role::Dim, units::plural(listing.lines, "line"))).into_iter().collect();
+        Card { details, ..Card::note(tag, Subject::Path(name.into()), Body::Listing(listing)) }
+    };
+    Some((&text[..at], card, after))
+}

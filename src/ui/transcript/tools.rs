@@ -1,0 +1,172 @@
+//! How each tool's call and result become a [`Card`].
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::card::{Body, Card, Excerpt, Status, Subject};
+use super::listing::{Format, Listing};
+use crate::agent::shell::Cleaner;
+use crate::render::highlight::Language;
+use crate::render::{Role, diff, units};
+use crate::session::BashExecution;
+
+const OUTPUT_ROWS: usize = 5;
+const FILE_ROWS: usize = 10;
+const DIFF_ROWS: usize = 40;
+
+/// A call, and what it has given so far.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub name: &'a str,
+    pub arguments: &'a Value,
+    pub status: Status,
+    pub output: &'a str,
+    pub details: Option<&'a Value>,
+    pub duration_ms: Option<u64>,
+}
+
+type View = fn(Call) -> Card;
+
+const VIEWS: [(&str, View); 7] =
+    [("bash", bash), ("read", read), ("write", write), ("edit", edit), ("grep", search), ("find", search), ("ls", ls)];
+
+impl<'a> Call<'a> {
+    pub fn new(name: &'a str, arguments: &'a Value, status: Status) -> Call<'a> {
+        Call { name, arguments, status, output: "", details: None, duration_ms: None }
+    }
+
+    pub fn card(self) -> Card {
+        let view = VIEWS.iter().find(|(name, _)| *name == self.name).map_or(other as View, |(_, view)| *view);
+        let mut card = Card { status: self.status, ..view(self) };
+        let is_command = matches!(card.subject, Subject::Command(_));
+        if self.status == Status::Failed && !is_command {
+            card.body = Body::Listing(Listing::new(self.output, Format::Plain(Role::Error)));
+            (card.details, card.excerpt) = (Vec::new(), Excerpt::Head(OUTPUT_ROWS));
+        }
+        if let Some(took) = self.duration_ms.filter(|&took| took >= if is_command { 50 } else { 1000 }) {
+            card.detail(units::seconds(Duration::from_millis(took)));
+        }
+        card
+    }
+
+    fn text(&self, key: &str) -> &'a str {
+        self.arguments[key].as_str().unwrap_or_default()
+    }
+
+    fn number(&self, key: &str) -> Option<usize> {
+        let value = &self.arguments[key];
+        value.as_f64().or_else(|| value.as_str()?.parse().ok()).map(|number| number as u32 as usize)
+    }
+
+    fn on_path(&self) -> Card {
+        Card::new(self.name, Subject::Path(self.text("path").into()))
+    }
+
+    fn file(&self, text: &str, first: usize) -> Listing {
+        Listing::new(text, Format::File { language: Language::of_path(self.text("path")), first })
+    }
+}
+
+/// A command that the user ran with `!` or `!!`.
+pub(super) fn user_command(command: &str, is_hidden: bool, status: Status, output: &str) -> Card {
+    let card = command_card(if is_hidden { "!!" } else { "!" }, command, output);
+    Card { status, name_role: Role::BashMode, excerpt: Excerpt::Tail(4 * OUTPUT_ROWS), ..card }
+}
+
+pub(super) fn finished_user_command(run: &BashExecution) -> Card {
+    let failure = match run.exit_code {
+        _ if run.cancelled => Some("cancelled".to_owned()),
+        code => code.filter(|&code| code != 0).map(|code| format!("exit {code}")),
+    };
+    let status = if failure.is_some() { Status::Failed } else { Status::Done };
+    let mut card = user_command(&run.command, run.exclude_from_context, status, &run.output);
+    card.details.extend(failure.map(|failure| (Role::Error, failure)));
+    card.footnote = run.full_output_path.as_ref().map(|path| (Role::Warning, format!("The full output is in {path}")));
+    card
+}
+
+fn command_card(prompt: &str, command: &str, output: &str) -> Card {
+    // Pi stores what a command printed as it came, escape sequences and all.
+    let (mut cleaner, mut text) = (Cleaner::default(), String::new());
+    cleaner.feed(output.as_bytes(), &mut text);
+    let body = Body::Listing(Listing::plain(&(text + &cleaner.open_line())));
+    Card { body, excerpt: Excerpt::Tail(OUTPUT_ROWS), ..Card::new(prompt, Subject::Command(command.into())) }
+}
+
+fn bash(call: Call) -> Card {
+    let (output, failure) = match call.output.rsplit_once("\n\n").unwrap_or(("", call.output)) {
+        (output, last) if call.status == Status::Failed && last.starts_with("Command ") => (output, Some(last)),
+        _ => (call.output, None),
+    };
+    let (output, notice) = split_notice(output);
+    let mut card = command_card("$", call.text("command"), output);
+    let notes: Vec<&str> = notice.into_iter().chain(failure).collect();
+    card.footnote = (!notes.is_empty()).then(|| (failure.map_or(Role::Warning, |_| Role::Error), notes.join("\n")));
+    card
+}
+
+fn read(call: Call) -> Card {
+    let mut card = call.on_path();
+    let (text, notice) = split_notice(call.output);
+    if call.status == Status::Done && !text.starts_with("Read image file") {
+        let first = call.number("offset").unwrap_or(1).max(1);
+        let listing = call.file(text, first);
+        card.detail(match listing.lines {
+            lines @ 1.. if first > 1 || notice.is_some() => format!("lines {first}-{}", first + lines - 1),
+            lines => units::plural(lines, "line"),
+        });
+        card.body = Body::Listing(listing);
+    }
+    card
+}
+
+fn write(call: Call) -> Card {
+    let (mut card, listing) = (call.on_path(), call.file(call.text("content"), 1));
+    if call.status == Status::Done {
+        card.detail(units::plural(listing.lines, "line"));
+    }
+    Card { body: Body::Listing(listing), excerpt: Excerpt::Head(FILE_ROWS), ..card }
+}
+
+fn edit(call: Call) -> Card {
+    let mut card = call.on_path();
+    let Some(text) = call.details.and_then(|details| details["diff"].as_str()) else { return card };
+    let [added, removed] = diff::size(text);
+    card.details = vec![(Role::ToolDiffAdded, format!("+{added}")), (Role::ToolDiffRemoved, format!("-{removed}"))];
+    Card { body: Body::Listing(Listing::new(text, Format::Diff)), excerpt: Excerpt::Head(DIFF_ROWS), ..card }
+}
+
+fn search(call: Call) -> Card {
+    let mut card = with_output(Card::new(call.name, Subject::Text(call.text("pattern").into())), call);
+    for place in [call.text("path"), call.text("glob")].into_iter().filter(|place| !matches!(*place, "" | ".")) {
+        card.detail(place.into());
+    }
+    card
+}
+
+fn ls(call: Call) -> Card {
+    let path = Some(call.text("path")).filter(|path| !path.is_empty()).unwrap_or(".");
+    with_output(Card::new(call.name, Subject::Path(path.into())), call)
+}
+
+fn other(call: Call) -> Card {
+    let arguments = call.arguments.as_object().into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
+    with_output(Card::new(call.name, Subject::Text(arguments.collect::<Vec<_>>().join(" "))), call)
+}
+
+fn with_output(card: Card, call: Call) -> Card {
+    let (output, notice) = split_notice(call.output);
+    let footnote = notice.map(|notice| (Role::Warning, notice.to_owned()));
+    Card { body: Body::Listing(Listing::plain(output)), excerpt: Excerpt::Head(OUTPUT_ROWS), footnote, ..card }
+}
+
+/// Parts a tool's output from the note in brackets that says it was cut short.
+fn split_notice(output: &str) -> (&str, Option<&str>) {
+    let is_notice =
+        |text: &str| ["Showing ", " more lines ", " limit ", "truncated"].iter().any(|cue| text.contains(cue));
+    match output.strip_suffix(']').and_then(|output| output.rsplit_once("\n\n[")) {
+        Some((text, notice)) if is_notice(notice) && !notice.contains('\n') => (text, Some(notice)),
+        _ => (output, None),
+    }
+}
