@@ -58,6 +58,16 @@ impl Secrets {
         self.0.extend((value.len() >= SHORTEST).then(|| value.into()));
     }
 
+    /// From each string, before JSON's escapes can hide a secret.
+    pub fn remove_from_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.remove_from(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from_json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.remove_from_json(field)),
+            _ => {}
+        }
+    }
+
     pub fn remove_from(&self, text: &str) -> String {
         let text = self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REMOVED));
         let text = map_words(&text, &|c| !c.is_whitespace() && !"\"'`<>".contains(c), &plain_address);

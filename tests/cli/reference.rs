@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use pith::cli::manual;
 use pith::config::settings::{LACKING, Reach, SETTINGS, Setting};
-use pith::ui::keymap;
+use pith::ui::{commands, keymap};
 use pith_testkit::sandbox::component;
 use serde_json::Value;
 
@@ -88,12 +88,20 @@ fn the_keys_page_is_current() {
 }
 
 #[test]
+fn the_commands_page_is_current() {
+    let row = |it: commands::Command| [code(format!("/{} {}", it.name, it.usage).trim_end()), it.about.into()];
+    assert_current("reference/commands.md", &table(["Command", "Effect"], commands::built_in().into_iter().map(row)));
+}
+
+#[test]
 #[ignore = "needs Pi's package"]
 fn every_setting_of_pi_works_or_is_listed_as_missing() {
     let schema = Path::new(&component("PITH_TEST_PI_PACKAGE")).join("schemas/settings.schema.json");
     let schema: Value = serde_json::from_slice(&fs::read(schema).unwrap()).unwrap();
     // These are the file's own, or Pi's records, or older names of settings that pith has.
-    let others = ["$schema", "lastChangelogVersion", "trackingId", "queueMode", "showCacheMissNotices"];
+    let others = "$schema lastChangelogVersion extensionChangelogVersions trackingId deviceId radiusIntroShown \
+                  queueMode retry.maxDelayMs"
+        .split(' ');
     let known: Vec<_> = SETTINGS.iter().map(|it| it.key).chain(LACKING.iter().map(|it| it.key)).chain(others).collect();
     let mut pending = vec![(String::new(), &schema)];
     let mut unknown = Vec::new();

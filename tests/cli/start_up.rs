@@ -10,19 +10,19 @@ use serde_json::json;
 
 use crate::request;
 
-/// Moves the key from `models.json` to `auth.json`, or drops it.
-fn store_key(sandbox: &Sandbox, key: Option<&str>) {
+/// Moves the key from `models.json` to `auth.json`.
+fn store_key(sandbox: &Sandbox) {
     let mut models = sandbox.agent_json("models.json");
     models["providers"]["mock"].as_object_mut().unwrap().remove("apiKey");
     sandbox.agent_file("models.json", models.to_string());
-    let auth = key.map_or(json!({}), |key| json!({"mock": {"type": "api_key", "key": key}}));
+    let auth = json!({"mock": {"type": "api_key", "key": "stored-key"}});
     sandbox.agent_file("auth.json", auth.to_string());
 }
 
 #[test]
 fn a_read_only_agent_directory_is_enough_to_answer() {
     let sandbox = Sandbox::new();
-    store_key(&sandbox, Some("stored-key"));
+    store_key(&sandbox);
     sandbox.agent_file("trust.json", "{}");
     // Root ignores the mode, but cannot make a folder where a file is.
     sandbox.agent_file("sessions", "");
@@ -37,7 +37,7 @@ fn a_read_only_agent_directory_is_enough_to_answer() {
 #[test]
 fn sixteen_runs_share_an_agent_directory_whose_locks_are_held() {
     let sandbox = Sandbox::new();
-    store_key(&sandbox, Some("stored-key"));
+    store_key(&sandbox);
     for name in ["auth.json.lock", "settings.json.lock", "trust.json.lock"] {
         fs::create_dir(sandbox.agent_dir.join(name)).unwrap();
     }
@@ -71,7 +71,7 @@ fn nothing_but_sh_is_needed_on_the_path() {
 #[test]
 fn a_missing_key_is_reported_without_waiting_for_input() {
     let sandbox = Sandbox::new();
-    store_key(&sandbox, None);
+    fs::remove_file(sandbox.agent_dir.join("models.json")).unwrap();
     sandbox.spawn(&["-p", "hi"]).wait().failure("key");
 }
 

@@ -75,7 +75,7 @@ impl<'a> Walk<'a> {
             if self.passes_over(&path, is_dir) {
                 continue;
             }
-            if is_dir && descends && (file_type.is_dir() || self.is_new_target(&path)) {
+            if is_dir && descends && (file_type.is_dir() || self.leads_somewhere_new(dir, &path)) {
                 self.enter(&path, depth + 1);
             } else if !is_dir && takes_files && self.kind.fits(&path) {
                 self.found.push(path);
@@ -90,9 +90,9 @@ impl<'a> Walk<'a> {
         name.starts_with(b".") || name == b"node_modules" || nearest_rule.is_some_and(|rule| rule.is_ignore())
     }
 
-    fn is_new_target(&mut self, link: &Path) -> bool {
+    fn leads_somewhere_new(&mut self, dir: &Path, link: &Path) -> bool {
         let target = canonical(link);
-        let is_new = !self.linked.contains(&target);
+        let is_new = !self.linked.contains(&target) && !canonical(dir).starts_with(&target);
         self.linked.push(target);
         is_new
     }

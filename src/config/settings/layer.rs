@@ -43,6 +43,7 @@ pub static LACKING: &[Lacking] = &[
     lacks("terminal.clearOnShrink", &[], "pith always clears the rows it leaves"),
     lacks("markdown.mermaid", &["\"final\"", "\"streaming\""], "Mermaid diagrams are shown as code"),
     lacks("transport", &["\"websocket\"", "\"websocket-cached\""], "pith always streams over HTTP"),
+    lacks("websockets", &["true"], "pith always streams over HTTP"),
     lacks("websocketConnectTimeoutMs", &[], "pith always streams over HTTP"),
     lacks("retry.provider.timeoutMs", &["*"], "httpIdleTimeoutMs limits a request"),
     lacks("retry.provider.maxRetries", &["*"], "retry.maxRetries counts every retry"),

@@ -1,9 +1,33 @@
 //! What the interface shows of the configuration: the header's list, project trust, `/reload` and the reports.
 
+mod report;
 mod summary;
 mod switches;
 mod trust;
 
+pub use report::{bug, debug};
 pub use summary::summary;
 pub use switches::Switches;
-pub use trust::trust_dialog;
+pub use trust::TrustDialog;
+
+use super::dialog::Pager;
+use super::{Action, Context};
+use crate::render::markdown;
+
+const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
+
+pub fn reload(cx: &Context, _: &str) -> Action {
+    cx.config.reload();
+    cx.agent.registry().reload();
+    let ask = if cx.config.awaiting_trust().is_empty() { Action::None } else { trust(cx, "") };
+    Action::Many(vec![Action::Reload, Action::Flash("Reloaded".into()), ask])
+}
+
+pub fn trust(cx: &Context, _: &str) -> Action {
+    Action::open(TrustDialog::new(&cx.config, || Action::Reload))
+}
+
+pub fn changelog(_: &Context, _: &str) -> Action {
+    let releases = CHANGELOG.find("\n## ").map_or(CHANGELOG, |start| &CHANGELOG[start..]);
+    Action::open(Pager::new("Changelog", |width, env| markdown::lines(releases, width, env.theme)))
+}
