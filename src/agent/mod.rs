@@ -20,6 +20,7 @@ mod run;
 pub mod shell;
 mod subscribers;
 pub mod tools;
+pub mod wire;
 mod work;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};

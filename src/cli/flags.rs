@@ -142,9 +142,9 @@ const RESOURCES: &[Flag] = flags! {
         => |o, path| o.overrides.prompts.paths.push(o.resolve(&path));
     "-np" "--no-prompt-templates": Nothing, "Load only the templates that flags name"
         => |o, _| o.overrides.prompts.only = true;
-    "-e" "--extension": Path("path"), "Refused: pith does not run extensions" => |_, _| refuse_extension()?;
-    "-ne" "--no-extensions": Nothing, "Say nothing of the extensions that are not run"
-        => |o, _| o.overrides.no_extensions = true;
+    "-e" "--extension": Path("path"), "Load an extension, or a folder of them" => |o, path| o.add_extension(&path)?;
+    "-ne" "--no-extensions": Nothing, "Load no extensions but those given with -e, and no MCP servers"
+        => |o, _| o.overrides.extensions.only = true;
     "--no-mcp": Nothing, "Say nothing of the MCP servers that are not run" => |o, _| o.overrides.no_mcp = true;
 };
 
@@ -199,10 +199,6 @@ fn tool_list(list: &str) -> Result<Vec<String>> {
     ensure!([0, entries.len()].contains(&changes.len()), "plain names cannot be mixed with +name and -name");
     ensure!(!changes.iter().any(|change| change.contains('*')), "+name and -name take no *; use --exclude-tools");
     Ok(entries)
-}
-
-fn refuse_extension() -> Result<()> {
-    bail!("pith does not run extensions")
 }
 
 fn refuse_models() -> Result<()> {

@@ -13,6 +13,7 @@ use super::packages::PackageFlags;
 use super::sessions::SessionFlags;
 use super::subcommands::{SUBCOMMANDS, Subcommand};
 use crate::agent::ToolChoice;
+use crate::config::resources::BUILT_IN;
 use crate::config::{Overrides, file, paths};
 use crate::session::ThinkingLevel;
 
@@ -138,6 +139,18 @@ impl Options {
                 self.warnings.push(format!("--thinking: {word:?} is not one of {}", ThinkingLevel::NAMES.join(", ")))
             }
         }
+    }
+
+    pub(super) fn add_extension(&mut self, given: &str) -> Result<()> {
+        match given.strip_prefix(BUILT_IN) {
+            Some(name) => self.overrides.builtins.push(name.into()),
+            None => {
+                let path = self.resolve(given);
+                ensure!(path.exists(), "{given} does not exist; a package is added with `pith install`");
+                self.overrides.extensions.paths.push(path);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn add_theme(&mut self, theme: String) {

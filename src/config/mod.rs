@@ -48,8 +48,8 @@ pub struct Overrides {
     pub trust: Option<bool>,
     pub offline: bool,
     pub no_context_files: bool,
-    /// Whether to keep quiet about the extensions and MCP servers that are not run.
-    pub no_extensions: bool,
+    /// The names in `-e builtin:name`.
+    pub builtins: Vec<String>,
     pub no_mcp: bool,
     /// The text itself, read already if the flag named a file.
     pub system_prompt: Option<String>,
@@ -57,6 +57,7 @@ pub struct Overrides {
     pub skills: ResourceFlags,
     pub prompts: ResourceFlags,
     pub themes: ResourceFlags,
+    pub extensions: ResourceFlags,
 }
 
 /// See the [module](self).
@@ -65,6 +66,8 @@ pub struct Config {
     overrides: Overrides,
     /// Settings that flags gave.
     flags: RefCell<Layer>,
+    /// The resources that running extensions offer.
+    offered: RefCell<Vec<(resources::ResourceKind, PathBuf)>>,
     loaded: RefCell<Loaded>,
 }
 
@@ -118,7 +121,7 @@ impl Config {
     /// Reads the settings. Resources are read when first asked for.
     pub fn load(agent_dir: PathBuf, cwd: &Path, overrides: Overrides) -> Rc<Self> {
         let loaded = RefCell::new(Loaded::read(&agent_dir, cwd.into(), None, &overrides));
-        Rc::new(Self { agent_dir, overrides, flags: RefCell::default(), loaded })
+        Rc::new(Self { agent_dir, overrides, flags: RefCell::default(), offered: RefCell::default(), loaded })
     }
 
     /// Reads every file again.
@@ -130,6 +133,21 @@ impl Config {
     pub fn change_dir(&self, cwd: &Path) {
         let answer = self.loaded.borrow().answer.filter(|_| *self.cwd() == *cwd);
         self.loaded.replace(Loaded::read(&self.agent_dir, cwd.into(), answer, &self.overrides));
+    }
+
+    /// Whether a feature that Pi counts among its extensions, such as `mcp`, is switched on.
+    pub fn wants_builtin(&self, name: &str) -> bool {
+        let is_off = self.settings().extensions.contains(&format!("-{}{name}", resources::BUILT_IN));
+        self.overrides.builtins.iter().any(|named| named == name) || !(self.overrides.extensions.only || is_off)
+    }
+
+    /// Sets the resources that extensions offer. Returns whether they are others than before.
+    pub fn offer(&self, resources: Vec<(resources::ResourceKind, PathBuf)>) -> bool {
+        let has_changed = self.offered.replace(resources) != *self.offered.borrow();
+        if has_changed {
+            self.loaded.borrow_mut().resources.take();
+        }
+        has_changed
     }
 
     pub fn agent_dir(&self) -> &Path {

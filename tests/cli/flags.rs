@@ -26,7 +26,7 @@ fn what_cannot_be_done_is_refused_in_one_line() {
     let sandbox = Sandbox::new();
     let cases: [(&[&str], &str); 8] = [
         (&["--plan", "-p", "hi"], "unknown option --plan"),
-        (&["-e", "x.ts", "-p", "hi"], "does not run extensions"),
+        (&["-e", "x.ts", "-p", "hi"], "x.ts does not exist"),
         (&["mcp", "list"], "does not run MCP servers"),
         (&["update"], "does not update itself"),
         (&["update", "--models"], "built in"),

@@ -106,7 +106,6 @@ fn conflicts_and_broken_files_are_reported_and_the_rest_loads() {
     skill(&sandbox, &user, "Odd_Name");
     sandbox.agent_file("skills/bare/SKILL.md", "No front matter");
     sandbox.agent_file("skills/colon/SKILL.md", "---\nname: colon\ndescription: Use when: asked\n---\n");
-    sandbox.agent_file("extensions/x.ts", "");
     sandbox.settings(json!({"prompts": ["gone"], "packages": ["npm:absent"]}));
     symlink(&user, user.join("loop")).unwrap();
     assert_eq!(skills(&sandbox, &["-a"]), ["twice", "Odd_Name"]);
@@ -118,7 +117,6 @@ fn conflicts_and_broken_files_are_reported_and_the_rest_loads() {
         "bare/SKILL.md is skipped: a skill needs a description",
         "colon/SKILL.md is skipped: line 3 is not valid YAML",
         "~/.pi/agent/skills/twice/SKILL.md is skipped: /skill:twice is taken by",
-        "pith does not run extensions",
     ];
     assert_eq!(stderr.lines().count(), expected.len(), "{stderr}");
     assert!(stderr.lines().zip(expected).all(|(line, expected)| line.contains(expected)), "{stderr}");

@@ -7,7 +7,6 @@ mod outlet;
 mod print;
 mod prompts;
 mod rpc;
-pub mod wire;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use smol::lock::Mutex;
 
-use super::wire::Wire;
+use crate::agent::wire::Wire;
 use crate::agent::{Agent, Cancel, Event, Events};
 use crate::cli::output::warn;
 

@@ -1,4 +1,4 @@
-//! Every skill, template and theme file that there is, switched on or not, before any is read.
+//! Every skill, template, theme and extension that there is, switched on or not, before any is read.
 //!
 //! The order decides who keeps a contested name: the project, the user, packages, then flags. Within a scope, the paths
 //! in its settings come before its own folders.
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::filter::{Filter, glob, is_glob, is_override};
 use super::walk::{Levels, Walk};
-use super::{Origin, ResourceKind};
+use super::{BUILT_IN, Origin, ResourceKind, extension};
 use crate::config::packages::{self, Package};
 use crate::config::paths::{self, abbreviate};
 use crate::config::{Config, Scope, Settings, trust};
@@ -27,8 +27,6 @@ pub struct Entry {
 pub struct Catalog {
     pub entries: Vec<Entry>,
     pub problems: Vec<String>,
-    /// The packages that bring extensions.
-    pub(super) with_extensions: Vec<String>,
     seen: HashSet<PathBuf>,
 }
 
@@ -50,7 +48,9 @@ impl Catalog {
             }
         }
         for kind in ResourceKind::ALL {
-            for path in &kind.flags(&config.overrides).paths {
+            let offered = config.offered.borrow();
+            let offered = offered.iter().filter(|(of, _)| *of == kind).map(|(_, path)| path);
+            for path in kind.flags(&config.overrides).paths.iter().chain(offered) {
                 let origin = Origin { base: path.clone(), listed: true, ..Origin::new(Scope::Flag) };
                 let files = catalog.named(path, kind, Levels::Top);
                 catalog.add(kind, files, &origin, &|_| true);
@@ -90,7 +90,9 @@ impl Catalog {
         let is_pattern = |entry: &&String| is_override(entry) || is_glob(entry);
         let filter = Filter::new(&base, &mut list.iter().filter(is_pattern));
         let origin = Origin { base: base.clone(), listed: true, ..Origin::new(scope) };
-        for entry in list.iter().filter(|entry| !is_pattern(entry) && !entry.trim().is_empty()) {
+        for entry in
+            list.iter().filter(|entry| !is_pattern(entry) && !entry.trim().is_empty() && !entry.starts_with(BUILT_IN))
+        {
             let files = self.named(&paths::resolve(&base, entry.trim()), kind, kind.listed_levels());
             self.add(kind, files, &origin, &|path| filter.allows(path));
         }
@@ -110,17 +112,11 @@ impl Catalog {
 
     fn add_package(&mut self, package: &Package, manifest: &Value, kinds: &[ResourceKind]) {
         let (root, entry) = (&package.root, &package.entry);
-        let has_extensions = match manifest.get("pi") {
-            Some(offers) => offers["extensions"].get(0).is_some(),
-            None => root.is_file() || root.join("extensions").is_dir(),
-        };
-        if has_extensions && entry.autoload && entry.extensions.as_ref().is_none_or(|list| !list.is_empty()) {
-            self.with_extensions.push(entry.source.clone());
-        }
         let origin = Origin { base: root.clone(), package: Some(entry.source.clone()), ..Origin::new(package.scope) };
         for &kind in kinds {
             let files = match manifest.get("pi") {
                 Some(offers) => self.offered(root, kind, &offers[kind.key()]),
+                None if kind == ResourceKind::Extensions && !root.join(kind.key()).is_dir() => as_extension(root),
                 None => self.conventional(&root.join(kind.key()), kind, kind.listed_levels()),
             };
             let filter_of = |list: Option<&[String]>| Filter::new(root, &mut list.into_iter().flatten());
@@ -142,13 +138,24 @@ impl Catalog {
         let mut files = Vec::new();
         for entry in list.iter().filter(|entry| !is_override(entry)) {
             let places = if is_glob(entry) { expand(root, entry) } else { vec![paths::resolve(root, entry)] };
-            for place in places.iter().filter(|place| place.is_dir() || kind.fits(place)) {
+            for place in places.iter().filter(|place| {
+                place.is_dir() || kind.fits(place) || kind == ResourceKind::Extensions && !is_glob(entry)
+            }) {
                 files.extend(self.named(place, kind, kind.listed_levels()));
             }
         }
         let filter = Filter::new(root, &mut list.iter().filter(|entry| is_override(entry)));
         files.retain(|path| filter.allows(path));
         files
+    }
+}
+
+/// A package without a manifest may be one extension. The index of a library from npm is none.
+fn as_extension(root: &Path) -> Vec<PathBuf> {
+    match root.is_file() {
+        true => vec![root.into()],
+        false if root.iter().any(|part| part == "node_modules") => Vec::new(),
+        false => extension::entry_points(root).unwrap_or_default(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The three kinds of resource that are found in the same way, and what tells them apart.
+//! The kinds of resource that are found in the same way, and what tells them apart.
 
 use std::path::Path;
 
@@ -11,20 +11,21 @@ pub enum ResourceKind {
     Skills,
     Prompts,
     Themes,
+    Extensions,
 }
 
 impl ResourceKind {
-    pub const ALL: [Self; 3] = [Self::Skills, Self::Prompts, Self::Themes];
+    pub const ALL: [Self; 4] = [Self::Skills, Self::Prompts, Self::Themes, Self::Extensions];
 
     /// The name of its folder, and of its list in settings and manifests.
     pub fn key(self) -> &'static str {
-        ["skills", "prompts", "themes"][self as usize]
+        ["skills", "prompts", "themes", "extensions"][self as usize]
     }
 
     /// Whether `path` has this kind's extension.
     pub(super) fn fits(self, path: &Path) -> bool {
-        let wanted = if self == Self::Themes { "json" } else { "md" };
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+        let endings: &[&str] = [&["md"][..], &["md"], &["json"], &["ts", "js"]][self as usize];
+        path.extension().is_some_and(|ending| endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted)))
     }
 
     /// How deep files count in a folder that settings or a package give.
@@ -33,14 +34,14 @@ impl ResourceKind {
     }
 
     pub(super) fn flags(self, overrides: &Overrides) -> &ResourceFlags {
-        [&overrides.skills, &overrides.prompts, &overrides.themes][self as usize]
+        [&overrides.skills, &overrides.prompts, &overrides.themes, &overrides.extensions][self as usize]
     }
 
     pub(super) fn list(self, settings: &Settings) -> &[String] {
-        [&settings.skills, &settings.prompts, &settings.themes][self as usize]
+        [&settings.skills, &settings.prompts, &settings.themes, &settings.extensions][self as usize]
     }
 
     pub(super) fn package_list(self, entry: &PackageEntry) -> Option<&[String]> {
-        [&entry.skills, &entry.prompts, &entry.themes][self as usize].as_deref()
+        [&entry.skills, &entry.prompts, &entry.themes, &entry.extensions][self as usize].as_deref()
     }
 }

@@ -1,10 +1,11 @@
-//! Resources: the instructions, skills, prompt templates and themes that the user, the project and packages supply.
+//! Resources: the instructions, skills, prompt templates, themes and extensions that the user, the project and packages supply.
 //!
 //! The [`Catalog`] finds the files. Of those switched on, only names and descriptions are kept: a body is read when its
 //! command is used.
 
 mod catalog;
 mod context;
+mod extension;
 mod filter;
 mod front_matter;
 mod kind;
@@ -14,13 +15,14 @@ mod template;
 mod walk;
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
 pub use catalog::{Catalog, Entry};
 pub use context::ContextFile;
+pub use extension::is_module;
 pub use front_matter::Document;
 pub use kind::ResourceKind;
 pub use skill::Skill;
@@ -33,7 +35,10 @@ use super::{Config, Scope, file};
 /// What comes before a skill's name in its command.
 pub const SKILL_PREFIX: &str = "skill:";
 
-/// Where a skill, template or theme comes from.
+/// What comes before the name of a feature that Pi counts among its extensions.
+pub const BUILT_IN: &str = "builtin:";
+
+/// Where a resource comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub path: PathBuf,
@@ -51,10 +56,27 @@ impl Origin {
         Self { path: PathBuf::new(), scope, package: None, base: PathBuf::new(), listed: false }
     }
 
-    /// The name that its path gives it: the folder of a `SKILL.md`, or else the file without its extension.
+    /// The name that its path gives it: the folder of a `SKILL.md` or an index, or else the file without its extension.
     pub fn name(&self) -> String {
-        let name = skill::skill_folder(&self.path).map_or(self.path.file_stem(), Path::file_name);
+        let is_index = is_module(&self.path) && self.path.file_stem().is_some_and(|stem| stem == "index");
+        let folder = skill::skill_folder(&self.path).or(self.path.parent().filter(|_| is_index));
+        let name = folder.map_or(self.path.file_stem(), Path::file_name);
         name.unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// As Pi's clients and extensions get it, under `sourceInfo`.
+    pub fn json(&self) -> Value {
+        json!({
+            "path": self.path.to_string_lossy(),
+            "source": self.package.as_deref().unwrap_or(if self.listed { "local" } else { "auto" }),
+            "scope": match self.scope {
+                Scope::User => "user",
+                Scope::Project => "project",
+                Scope::Flag => "temporary",
+            },
+            "origin": if self.package.is_some() { "package" } else { "top-level" },
+            "baseDir": self.base.to_string_lossy(),
+        })
     }
 }
 
@@ -73,6 +95,8 @@ pub struct Resources {
     pub templates: Vec<Template>,
     /// Theme files, not yet read. Of two with one name, the earlier wins.
     pub themes: Vec<Origin>,
+    /// In the order in which they are asked: those of flags first.
+    pub extensions: Vec<Origin>,
     pub(super) problems: Vec<String>,
 }
 
@@ -93,7 +117,7 @@ impl Resources {
                 found.problems.push(format!("{error:#}"));
             }
         }
-        found.problems.extend(not_run(config, catalog.with_extensions));
+        found.extensions.sort_by_key(|origin| origin.scope != Scope::Flag);
         found
     }
 
@@ -126,6 +150,8 @@ impl Resources {
                 }
             }
             ResourceKind::Themes => self.themes.push(origin.clone()),
+            ResourceKind::Extensions if self.extensions.iter().any(|it| canonical(&it.path) == canonical(path)) => {}
+            ResourceKind::Extensions => self.extensions.push(origin.clone()),
         }
         Ok(())
     }
@@ -177,28 +203,4 @@ fn after<'a>(name: &str, typed: &'a str) -> Option<&'a str> {
 
 fn read(path: &Path) -> Result<String> {
     file::read_text(path)?.with_context(|| format!("{} does not exist", abbreviate(path)))
-}
-
-/// A line for the extensions, and one for the MCP servers, that Pi would start here.
-fn not_run(config: &Config, mut extensions: Vec<String>) -> impl Iterator<Item = String> {
-    let mut servers = Vec::new();
-    for scope in config.scopes() {
-        let dir = config.dir_of(scope);
-        let (folder, mcp) = (dir.join("extensions"), dir.join("mcp.json"));
-        if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
-            extensions.push(abbreviate(&folder));
-        }
-        if config.loaded.borrow().layer(scope).names_extensions {
-            extensions.push(abbreviate(&config.settings_file(scope)));
-        }
-        let listed = file::read_object(&mcp).ok().and_then(|mut object| object.remove("mcpServers"));
-        if listed.is_some_and(|listed| listed.as_object().is_some_and(|listed| !listed.is_empty())) {
-            servers.push(abbreviate(&mcp));
-        }
-    }
-    let flags = &config.overrides;
-    [("extensions", extensions, flags.no_extensions), ("MCP servers", servers, flags.no_mcp || flags.no_extensions)]
-        .into_iter()
-        .filter(|(_, places, unwanted)| !unwanted && !places.is_empty())
-        .map(|(what, places, _)| format!("pith does not run {what}, so those in {} are left out", places.join(", ")))
 }

@@ -36,6 +36,9 @@ pub(super) struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// The files below the folder `root`, by name, without hidden or ignored ones or `node_modules`.
     pub fn files(root: &Path, kind: ResourceKind, levels: Levels, problems: &'a mut Vec<String>) -> Vec<PathBuf> {
+        if kind == ResourceKind::Extensions {
+            return super::extension::in_folder(root);
+        }
         let mut walk = Self { kind, levels, problems, linked: Vec::new(), ignores: Vec::new(), found: Vec::new() };
         walk.enter(root, 0);
         walk.found

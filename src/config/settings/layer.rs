@@ -37,7 +37,6 @@ pub static LACKING: &[Lacking] = &[
     lacks("notices.reasoningDrops", &["true"], "pith has no such notice"),
     lacks("codemode.mode", &["\"only\""], "pith has no codemode tool"),
     lacks("codemode.inlineBudget", &[], "pith has no codemode tool"),
-    lacks("extensions", &[], "pith does not run extensions"),
     lacks("sessionShareDestination", &["\"radius\""], "/share always makes a secret gist"),
     lacks("showHardwareCursor", &[], "pith always uses the terminal's cursor"),
     lacks("terminal.clearOnShrink", &[], "pith always clears the rows it leaves"),
@@ -64,13 +63,11 @@ impl Lacking {
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub values: Vec<Value>,
-    /// Whether the file asks for extensions of its own.
-    pub names_extensions: bool,
 }
 
 impl Default for Layer {
     fn default() -> Self {
-        Self { values: vec![Value::Null; SETTINGS.len()], names_extensions: false }
+        Self { values: vec![Value::Null; SETTINGS.len()] }
     }
 }
 
@@ -112,8 +109,6 @@ impl Layer {
                 complain(format!("\"{}\" has no effect: {}", lacking.key, lacking.instead));
             }
         }
-        let mut extensions = object["extensions"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        layer.names_extensions = extensions.any(|entry| !entry.starts_with(['-', '!']) && !entry.contains("builtin:"));
         layer
     }
 }

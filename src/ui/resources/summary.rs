@@ -17,10 +17,11 @@ pub fn summary(config: &Config, theme: &Theme, width: usize, expanded: bool) -> 
     let shown = |path: &Path| path.strip_prefix(&cwd).map_or_else(|_| abbreviate(path), |p| p.display().to_string());
     let context = resources.prompt_files.iter().chain(resources.context_files.iter().map(|file| &file.path));
     let named = |name: String, origin: &Origin| (name, Some(origin.clone()));
-    let sections: [(&str, Vec<_>); 4] = [
+    let sections: [(&str, Vec<_>); 5] = [
         ("[Context]", context.map(|path| (if expanded { abbreviate(path) } else { shown(path) }, None)).collect()),
         ("[Skills]", resources.skills.iter().map(|skill| named(skill.name.clone(), &skill.origin)).collect()),
         ("[Prompts]", resources.templates.iter().map(|one| named(format!("/{}", one.name), &one.origin)).collect()),
+        ("[Extensions]", resources.extensions.iter().map(|origin| named(origin.name(), origin)).collect()),
         ("[Themes]", resources.themes.iter().map(|origin| named(origin.name(), origin)).collect()),
     ];
     let (muted, dim) = (theme.fg(Role::Muted), theme.fg(Role::Dim));

@@ -8,7 +8,6 @@ use smol::future;
 use super::Handler::{self, Later, Now, Soon};
 use super::{Answer, Record, Request, data, sessions};
 use crate::agent::{Activity, CompactionReason, Delivery, Disposition, Input, SummaryKind};
-use crate::config::Scope;
 use crate::config::models::Choice;
 use crate::config::resources::{Origin, SKILL_PREFIX};
 use crate::session::{Block, Message, ThinkingLevel};
@@ -128,20 +127,7 @@ fn state(request: &Request) -> Answer {
 }
 
 fn commands(request: &Request) -> Answer {
-    let describe = |name: String, description: &str, source: &str, origin: &Origin| {
-        let info = json!({
-            "path": origin.path.to_string_lossy(),
-            "source": origin.package.as_deref().unwrap_or(if origin.listed { "local" } else { "auto" }),
-            "scope": match origin.scope {
-                Scope::User => "user",
-                Scope::Project => "project",
-                Scope::Flag => "temporary",
-            },
-            "origin": if origin.package.is_some() { "package" } else { "top-level" },
-            "baseDir": origin.base.to_string_lossy(),
-        });
-        json!({"name": name, "description": description, "source": source, "sourceInfo": info})
-    };
+    let describe = |name: String, description: &str, source: &str, origin: &Origin| json!({"name": name, "description": description, "source": source, "sourceInfo": origin.json()});
     let resources = request.agent.config().resources();
     let templates =
         resources.templates.iter().map(|it| describe(it.name.clone(), &it.description, "prompt", &it.origin));

@@ -16,7 +16,7 @@ use smol::channel::{Sender, bounded};
 use smol::future;
 
 use super::Outlet;
-use super::wire::{Record, write_json};
+use crate::agent::wire::{Record, write_json};
 use crate::agent::{Agent, Pending};
 use commands::COMMANDS;
 

@@ -14,7 +14,7 @@ pub struct Wire {
 }
 
 /// A JSON object that is being written, straight into the output.
-pub(super) struct Record<'a>(&'a mut Vec<u8>);
+pub struct Record<'a>(&'a mut Vec<u8>);
 
 impl<'a> Record<'a> {
     pub fn new(out: &'a mut Vec<u8>, kind: &str) -> Self {
@@ -57,7 +57,7 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+pub fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("memory takes any JSON, and every key is a string");
 }
 
