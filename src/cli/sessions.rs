@@ -105,6 +105,7 @@ fn continue_last(store: &Store, cwd: &Path) -> Result<Session> {
 fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<Session> {
     let fork = |path: &Path| Ok(Session::read(path)?.fork_into(store, cwd, None));
     let path = match find(store, cwd, wanted)? {
+        Found::Here(path) if !path.exists() => return Ok(Session::create_at(store, cwd, path)),
         Found::Here(path) => path,
         Found::Elsewhere(path, home) => {
             let problem = format!("The session {wanted} belongs to {}", abbreviate(&home));

@@ -4,7 +4,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::parts::{Part, Reader};
 use super::{legible, title};
-use crate::session::{Entry, Message, Session, one_line};
+use crate::session::{Entry, Kind, Message, Session, one_line};
 
 /// Whether to write the `!!` commands, which the user kept from the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,33 +15,33 @@ pub enum Hidden {
 
 pub fn markdown(session: &Session, hidden: Hidden) -> String {
     let is_hidden = |entry: &Entry| matches!(entry.message().as_deref(), Some(Message::BashExecution(run)) if run.exclude_from_context);
-    let mut reader = Reader::new(session);
-    let entries = session.branch().iter().filter(|entry| hidden == Hidden::Include || !is_hidden(entry));
-    let mut parts: Vec<Part> = entries.flat_map(|entry| reader.read(entry)).collect();
-    parts.extend(reader.finish());
-
+    let (mut reader, mut speaker) = (Reader::new(session), Kind::User);
     let mut blocks = vec![format!("# {}", literal(&title(session)))];
-    let mut follows_prompt = false;
-    for part in parts {
-        if matches!(part, Part::Reply(_)) && std::mem::take(&mut follows_prompt) {
+    for entry in session.branch().iter().filter(|entry| hidden == Hidden::Include || !is_hidden(entry)) {
+        if entry.kind() == Kind::Assistant && speaker == Kind::User {
             blocks.push("## Assistant".into());
         }
-        match part {
-            Part::Prompt(text) => {
-                blocks.extend(["## User".into(), contained(&text)]);
-                follows_prompt = true;
-            }
-            Part::Reply(text) => blocks.push(contained(&text)),
-            Part::Image(image) => blocks.push(format!("*(image, {})*", literal(&image.mime_type))),
-            Part::Aside { title, text } => blocks.push(folded(&title, &contained(&text))),
-            Part::Tool { title, listings, failed } => {
-                let listings: Vec<_> = listings.iter().map(|it| fenced(&it.text, &it.language)).collect();
-                blocks.push(folded(&(title + if failed { " (failed)" } else { "" }), &listings.join("\n\n")));
-            }
-            Part::Status { text, .. } => blocks.push(format!("*{}*", literal(&text))),
+        if matches!(entry.kind(), Kind::User | Kind::Assistant) {
+            speaker = entry.kind();
         }
+        blocks.extend(reader.read(entry).into_iter().map(block));
     }
+    blocks.extend(reader.finish().into_iter().map(block));
     legible(&blocks.join("\n\n")) + "\n"
+}
+
+fn block(part: Part) -> String {
+    match part {
+        Part::Prompt(text) => format!("## User\n\n{}", contained(&text)),
+        Part::Reply(text) => contained(&text),
+        Part::Image(image) => format!("*(image, {})*", literal(&image.mime_type)),
+        Part::Aside { title, text } => folded(&title, &contained(&text)),
+        Part::Tool { title, listings, failed } => {
+            let listings: Vec<_> = listings.iter().map(|it| fenced(&it.text, &it.language)).collect();
+            folded(&(title + if failed { " (failed)" } else { "" }), &listings.join("\n\n"))
+        }
+        Part::Status { text, .. } => format!("*{}*", literal(&text)),
+    }
 }
 
 fn folded(title: &str, body: &str) -> String {

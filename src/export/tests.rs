@@ -29,10 +29,10 @@ fn markdown_shows_each_call_with_its_result() {
     let session = session(&[
         say("user", "Read <b>both</b>"),
         json!({ "role": "assistant", "content": [{ "type": "text", "text": "Sure.\n```rs\nopen" }, call("1", "a.md"), call("2", "b")] }),
-        json!({ "role": "toolResult", "toolCallId": "1", "content": "```\n\u{1b}" }),
+        json!({ "role": "toolResult", "toolCallId": "1", "content": "```\n\u{1b}[1mbold" }),
     ]);
     let expected = "# Notes\n\n## User\n\nRead &lt;b>both&lt;/b>\n\n## Assistant\n\nSure.\n```rs\nopen\n```\n\n\
-        <details><summary>read a.md</summary>\n\n````md\n```\n\u{fffd}\n````\n\n</details>\n\n\
+        <details><summary>read a.md</summary>\n\n````md\n```\nbold\n````\n\n</details>\n\n\
         <details><summary>read b (failed)</summary>\n\n```json\n{\n  \"path\": \"b\"\n}\n```\n\n```\n(no result)\n```\n\n</details>\n";
     assert_eq!(markdown(&session, Hidden::Include), expected);
 }

@@ -86,6 +86,13 @@ impl Session {
         Self::with_header(store, Header::new(cwd))
     }
 
+    /// A new session whose file will be `path`.
+    pub fn create_at(store: &Store, cwd: &Path, path: PathBuf) -> Self {
+        let mut session = Self::create(store, cwd);
+        session.journal = store.saves().then(|| Journal::new(path));
+        session
+    }
+
     /// A new session that is never saved.
     pub fn in_memory(cwd: &Path) -> Self {
         Self::create(&Store::default(), cwd)

@@ -12,6 +12,9 @@ use super::{Block, Entry, Kind, Message, Session, ToolCall, one_line};
 /// Bytes of an entry's text that its preview is made from.
 const PREVIEW_LIMIT: usize = 400;
 
+/// How many entries back a result's call is looked for.
+const CALL_DISTANCE: usize = 500;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     /// The entry's index.
@@ -82,7 +85,7 @@ impl Session {
 
     /// The call that a tool's result answers.
     pub fn call_of(&self, result: &Entry, call_id: &str) -> Option<ToolCall> {
-        let mut before = std::iter::successors(Some(result), |entry| self.parent_of(entry));
+        let mut before = std::iter::successors(Some(result), |entry| self.parent_of(entry)).take(CALL_DISTANCE);
         let reply = before.find(|entry| matches!(entry.kind(), Kind::Assistant | Kind::User))?.message()?;
         reply.as_assistant()?.tool_calls().find(|call| call.id == call_id).cloned()
     }
