@@ -1,5 +1,6 @@
 //! The test kit: a throw-away home, a scripted model server, and a pty seen through Alacritty's emulator.
 
+pub mod rpc;
 pub mod sandbox;
 pub mod server;
 pub mod terminal;

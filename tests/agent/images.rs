@@ -1,0 +1,98 @@
+//! Images, from the `read` tool and from prompts.
+
+use std::io::Cursor;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use image::{ImageFormat, RgbImage};
+use pith_testkit::sandbox::Sandbox;
+use serde_json::json;
+
+use crate::{assert_has, result};
+
+/// Noise, which does not compress.
+pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
+    let (mut random, mut bytes) = (fastrand::Rng::with_seed(1), Cursor::new(Vec::new()));
+    RgbImage::from_fn(width, height, |_, _| [random.u8(..), random.u8(..), 0].into())
+        .write_to(&mut bytes, format)
+        .unwrap();
+    bytes.into_inner()
+}
+
+fn sent(sandbox: &Sandbox) -> Vec<(String, Vec<u8>)> {
+    let images = sandbox.server.last_request().images();
+    images.into_iter().map(|(mime, data)| (mime, BASE64_STANDARD.decode(data).unwrap())).collect()
+}
+
+#[test]
+fn a_small_image_is_sent_as_it_is_whatever_its_name() {
+    let sandbox = Sandbox::new();
+    for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP] {
+        let (mime, bytes) = (format.to_mime_type(), picture(8, 8, format));
+        sandbox.file("shot.dat", &bytes);
+        assert_eq!(result(&sandbox, "read", json!({"path": "shot.dat"})), format!("Read image file shot.dat [{mime}]"));
+        assert_eq!(sent(&sandbox), [(mime.into(), bytes)]);
+    }
+}
+
+#[test]
+fn a_large_image_is_scaled_unless_that_is_turned_off() {
+    let sandbox = Sandbox::new();
+    sandbox.file("wide.png", picture(4000, 10, ImageFormat::Png));
+    let size = || {
+        sandbox.run(&["-p", "@wide.png", "look"]).success();
+        image::load_from_memory(&sent(&sandbox)[0].1).unwrap().into_rgb8().dimensions()
+    };
+    assert_eq!(size(), (2000, 5));
+    assert_has(&sandbox.server.last_request().prompt(), "4000x10, shown here at 2000x5");
+    sandbox.settings(json!({"images": {"autoResize": false}}));
+    assert_eq!(size(), (4000, 10));
+}
+
+#[test]
+fn an_image_is_made_to_fit_the_models_limit_in_bytes() {
+    let sandbox = Sandbox::new();
+    sandbox.model(json!({"inputLimits": {"images": {"resize": {"maxBytes": 4000}}}}));
+    sandbox.file("noise.png", picture(200, 200, ImageFormat::Png));
+    result(&sandbox, "read", json!({"path": "noise.png"}));
+    assert!(sandbox.server.last_request().images()[0].1.len() <= 4000);
+}
+
+#[test]
+fn a_file_that_only_looks_like_an_image_is_not_sent_as_one() {
+    let sandbox = Sandbox::new();
+    let whole = picture(64, 64, ImageFormat::Png);
+    let cases: [(&[u8], &str); 4] = [
+        (b"<html>404</html>", "<html>404</html>"),
+        (b"", "empty"),
+        (&[&whole[..8], &whole[100..2100]].concat(), "cannot be decoded"),
+        (&whole[..whole.len() / 2], "cannot be decoded"),
+    ];
+    for (bytes, text) in cases {
+        sandbox.file("a.png", bytes);
+        assert_has(&result(&sandbox, "read", json!({"path": "a.png"})), text);
+        assert_eq!(sent(&sandbox), []);
+    }
+}
+
+#[test]
+fn a_broken_image_in_a_prompt_is_left_out_and_reported() {
+    let sandbox = Sandbox::new();
+    let good = BASE64_STANDARD.encode(picture(2, 2, ImageFormat::Png));
+    let images = ["AAAA", &good].map(|data| json!({"type": "image", "data": data, "mimeType": "image/jpeg"}));
+    let mut rpc = sandbox.rpc(&[]);
+    rpc.ask("prompt", json!({"message": "look", "images": images}));
+    rpc.wait_for("agent_settled");
+    assert_eq!(sandbox.server.last_request().images(), [("image/png".into(), good)]);
+    assert_has(&rpc.process.finish().stderr, "Image 1 is not attached");
+}
+
+#[test]
+fn the_user_is_told_when_an_image_will_not_be_seen() {
+    let sandbox = Sandbox::new();
+    sandbox.file("a.png", picture(2, 2, ImageFormat::Png));
+    sandbox.model(json!({"input": ["text"]}));
+    assert_has(&sandbox.run(&["-p", "@a.png"]).success().stderr, "mock cannot see images");
+    sandbox.model(json!({"input": ["text", "image"]})).settings(json!({"images": {"blockImages": true}}));
+    assert_has(&sandbox.run(&["-p", "@a.png"]).success().stderr, "images.blockImages");
+    assert!(sandbox.server.requests().iter().all(|request| request.images().is_empty()));
+}

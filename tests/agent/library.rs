@@ -1,0 +1,124 @@
+//! The agent as the interface and extensions use it: hooks, added tools and typed mentions.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pith::agent::tools::{Effect, Output, Tool};
+use pith::agent::{Agent, Disposition, Hook, Input, Pending, Setup};
+use pith::config::models::Registry;
+use pith::config::{Config, Overrides};
+use pith::session::{Block, Message, Session, SystemState, ToolCall, ToolDeclaration};
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::call;
+use serde_json::json;
+
+use crate::assert_has;
+
+fn agent(sandbox: &Sandbox) -> Rc<Agent> {
+    let config = Config::load(sandbox.agent_dir.clone(), &sandbox.project, Overrides::default());
+    let registry = Registry::with_environment(config.clone(), Default::default());
+    Agent::new(Setup {
+        executor: Rc::default(),
+        model: registry.find("mock", "mock"),
+        session: Session::in_memory(&sandbox.project),
+        thinking: Default::default(),
+        tools: Default::default(),
+        config,
+        registry,
+    })
+}
+
+fn run(agent: &Rc<Agent>, text: &str) -> Disposition {
+    smol::block_on(agent.executor().run(async {
+        let disposition = agent.prompt(Input { text: text.into(), ..Input::default() }, None).await.unwrap();
+        agent.settled().await;
+        disposition
+    }))
+}
+
+struct Meddler;
+
+impl Hook for Meddler {
+    fn input(&self, input: Input) -> Pending<'_, Option<Input>> {
+        Box::pin(async { (input.text != "mine").then(|| Input { text: input.text.to_uppercase(), ..input }) })
+    }
+
+    fn system_prompt<'a>(&'a self, system: &'a mut SystemState) -> Pending<'a, ()> {
+        Box::pin(async { system.sections.push(("extra".into(), "from a hook".into())) })
+    }
+
+    fn context<'a>(&'a self, messages: &'a mut Vec<Arc<Message>>) -> Pending<'a, ()> {
+        Box::pin(async { messages.insert(0, Message::user("this request only").into()) })
+    }
+
+    fn tool_call<'a>(&'a self, call: &'a mut ToolCall) -> Pending<'a, Result<(), String>> {
+        Box::pin(async {
+            call.arguments["command"] = "echo changed".into();
+            if call.name == "bash" { Ok(()) } else { Err("blocked".into()) }
+        })
+    }
+
+    fn tool_result<'a>(&'a self, _call: &'a ToolCall, output: &'a mut Output) -> Pending<'a, ()> {
+        Box::pin(async { output.content.push(Block::text("seen")) })
+    }
+}
+
+#[test]
+fn hooks_change_and_block_each_step() {
+    let sandbox = Sandbox::new();
+    let agent = agent(&sandbox);
+    agent.add_hook(Rc::new(Meddler));
+    sandbox
+        .server
+        .script([call("bash", json!({"command": "echo asked"})).call("write", json!({"path": "f", "content": ""}))]);
+    assert_eq!([run(&agent, "mine"), run(&agent, "go")], [Disposition::Handled, Disposition::Started]);
+    let request = sandbox.server.request(1);
+    assert!(request.system().ends_with("from a hook"));
+    assert_eq!(request.user_texts(), ["this request only", "GO"]);
+    assert_eq!(request.tool_results(), ["changed\n\nseen", "blocked"]);
+    assert!(!sandbox.project.join("f").exists());
+}
+
+#[test]
+fn an_added_tool_is_offered_and_a_call_behind_it_does_not_start_after_an_abort() {
+    let sandbox = Sandbox::new();
+    let agent = agent(&sandbox);
+    let seen = Rc::new(RefCell::new(Vec::new()));
+    let calls = seen.clone();
+    let parameters = json!({"type": "object", "properties": {"n": {"type": "number"}}});
+    agent.add_tool(Tool {
+        declaration: ToolDeclaration { name: "quit".into(), parameters, ..ToolDeclaration::default() },
+        summary: "stops the run".into(),
+        rules: Vec::new(),
+        effect: Effect::Writes,
+        mend: |_| {},
+        run: Box::new(move |call| {
+            calls.borrow_mut().push(call.arguments);
+            call.agent.abort();
+            Box::pin(async { Ok(Output::text("stopped")) })
+        }),
+    });
+    sandbox.server.script([call("quit", json!({"n": "2"})).call("bash", json!({"command": "touch ran"}))]);
+    run(&agent, "go");
+    run(&agent, "again");
+    assert_eq!(*seen.borrow(), [json!({"n": 2})]);
+    assert_has(&sandbox.server.request(0).system(), "- quit: stops the run");
+    assert_eq!(sandbox.server.request(1).tool_results(), ["stopped", "Operation aborted before it started"]);
+    assert!(!sandbox.project.join("ran").exists());
+}
+
+#[test]
+fn a_typed_mention_attaches_a_file_a_tree_or_an_image_once() {
+    let sandbox = Sandbox::new();
+    let long = sandbox.file("long one.txt", "x\n".repeat(3000));
+    sandbox.file("src/deep/a.rs", "not sent");
+    sandbox.file("shot.png", crate::images::picture(2, 2, image::ImageFormat::Png));
+    run(&agent(&sandbox), "see @\"long one.txt\", @src/ and @shot.png. Ask @nobody about @src.");
+    let request = sandbox.server.request(0);
+    let prompt = request.prompt();
+    assert_has(&prompt, &format!("<file name={long:?}>\nx\n"));
+    assert_has(&prompt, "x\n\n[Showing lines 1-2000 of 3001. Use offset=2001 to continue.]\n</file>");
+    assert_has(&prompt, "src\">\ndeep/\ndeep/a.rs\n</file>");
+    assert_eq!((prompt.matches("<file ").count(), request.images().len()), (3, 1));
+}
