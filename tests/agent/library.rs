@@ -41,7 +41,7 @@ struct Meddler;
 
 impl Hook for Meddler {
     fn input(&self, input: Input) -> Pending<'_, Option<Input>> {
-        Box::pin(async { (input.text != "mine").then(|| Input { text: input.text.to_uppercase(), ..input }) })
+        Box::pin(async move { (input.text != "mine").then(|| Input { text: input.text.to_uppercase(), ..input }) })
     }
 
     fn system_prompt<'a>(&'a self, system: &'a mut SystemState) -> Pending<'a, ()> {

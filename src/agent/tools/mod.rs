@@ -2,7 +2,7 @@
 
 mod arguments;
 mod bash;
-mod edit;
+pub mod edit;
 mod find;
 mod grep;
 mod ls;
