@@ -224,8 +224,12 @@ impl Run {
             let error_message = Some("Request was aborted".into());
             return (AssistantMessage { error_message, ..self.empty_reply(StopReason::Aborted) }, None);
         }
+        let mut model = self.model.clone();
+        if agent.config.settings().block_images {
+            Arc::make_mut(&mut model).input.retain(|kind| kind != "image");
+        }
         let mut reply = agent.client.send(Request {
-            model: self.model.clone(),
+            model,
             system: system.prompt(),
             tools: system.tools,
             messages: for_model(&context),

@@ -13,7 +13,7 @@ use smol::channel::{Receiver, Sender, unbounded};
 use super::Event;
 
 /// The events that may wait for one subscriber before the agent does.
-const BACKLOG: usize = 256;
+const BACKLOG: usize = 64;
 
 /// One subscriber's events.
 pub struct Events {

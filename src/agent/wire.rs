@@ -1,7 +1,7 @@
 //! Events as lines of JSON, in Pi's shapes.
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::agent::provider::{Kind, Update};
 use crate::agent::{Event, Retry, SummaryKind};
@@ -61,6 +61,10 @@ pub fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("memory takes any JSON, and every key is a string");
 }
 
+fn partial_result(text: &str) -> Value {
+    if text.is_empty() { json!({"content": []}) } else { json!({"content": [Block::text(text)], "details": {}}) }
+}
+
 impl Wire {
     /// Appends the event's lines. Those that only the interface needs have none.
     pub fn write(&mut self, event: &Event, out: &mut Vec<u8>) {
@@ -93,7 +97,7 @@ impl Wire {
             Event::ToolProgress { call, tail } => Record::new(out, "tool_execution_update")
                 .call(call)
                 .field("args", &call.arguments)
-                .field("partialResult", &json!({"content": [Block::text(&tail.text)], "details": {}})),
+                .field("partialResult", &partial_result(&tail.text)),
             Event::ToolEnd { call, output, duration_ms } => Record::new(out, "tool_execution_end")
                 .call(call)
                 .field("result", output)

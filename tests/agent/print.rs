@@ -123,7 +123,7 @@ fn a_reader_that_leaves_ends_the_run_quietly() {
 #[cfg(target_os = "linux")]
 fn a_reader_that_stalls_holds_the_stream_up_but_not_a_signal() {
     let sandbox = Sandbox::new();
-    sandbox.server.script([say("x".repeat(20_000)).pieces(1)]);
+    sandbox.server.script([(0..5000).fold(say("x"), |reply, _| reply.think("x").say("x"))]);
     let mut command = sandbox.command(&["--mode", "json", "hi"]);
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = child.stdout.take().unwrap();

@@ -45,8 +45,13 @@ fn each_bad_call_gets_an_error_and_the_run_goes_on() {
         .call("bash", json!({"command": {"nested": true}}))
         .call_raw("write", r#"{"path":"a.txt","content":"half"#)
         .call_raw("read", "null");
-    let reasons =
-        ["Tool teleport not found", "content is missing", r#"Received: {"command":{"nested""#, "cut short", "read"];
+    let reasons = [
+        "Tool teleport not found",
+        "content is missing",
+        r#"Received: {"command":{"nested""#,
+        "cut short",
+        "not a JSON object",
+    ];
     let results = results(&sandbox, calls);
     assert_eq!(results.len(), reasons.len());
     results.iter().zip(reasons).for_each(|(result, reason)| assert_has(result, reason));

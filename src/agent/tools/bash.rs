@@ -33,6 +33,7 @@ async fn run(call: Call) -> Result<Output> {
         progress: &|tail| Event::ToolProgress { call: call.original.clone(), tail },
         stream: None,
     };
+    call.agent.emit((command.progress)(Default::default()));
     let (captured, ending) = call.agent.execute(command).await?;
     let complaint = ending.complaint();
     let output = match &captured.cut {

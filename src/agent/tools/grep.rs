@@ -44,6 +44,7 @@ fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
         .case_insensitive(arguments["ignoreCase"] == true)
         .fixed_strings(arguments["literal"] == true)
         .multi_line(true)
+        .crlf(true)
         .line_terminator(Some(b'\n'))
         .build(arguments.text("pattern"))?;
     let root = workspace.resolve(arguments.text("path"));

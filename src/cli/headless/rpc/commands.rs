@@ -31,7 +31,7 @@ pub(super) const COMMANDS: &[(&str, Handler)] = &[
     ("set_auto_compaction", Now(|request| set(request, "compaction.enabled", request.flag("enabled")?.into()))),
     ("set_auto_retry", Now(|request| set(request, "retry.enabled", request.flag("enabled")?.into()))),
     ("compact", Later(|request| Box::pin(compact(request)))),
-    ("abort_retry", Now(abort_retry)),
+    ("abort_retry", Soon(|request| Box::pin(abort_retry(request)))),
     ("bash", Later(|request| Box::pin(bash(request)))),
     ("abort_bash", Now(abort_bash)),
     ("new_session", Soon(|request| Box::pin(sessions::new(request)))),
@@ -90,11 +90,8 @@ async fn abort(request: &Request) -> Answer {
     Ok(None)
 }
 
-fn abort_retry(request: &Request) -> Answer {
-    if matches!(request.agent.activity(), Activity::Retrying { .. }) {
-        request.agent.abort();
-    }
-    Ok(None)
+async fn abort_retry(request: &Request) -> Answer {
+    if matches!(request.agent.activity(), Activity::Retrying { .. }) { abort(request).await } else { Ok(None) }
 }
 
 fn clear_queue(request: &Request) -> Answer {
