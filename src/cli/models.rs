@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::models::{Choice, Model, NO_MODEL, Registry};
+use crate::config::models::{Choice, Model, NO_MODEL, Registry, short_count};
 use crate::session::ThinkingLevel;
 
 #[derive(Clone, Default)]
@@ -115,9 +115,3 @@ pub fn list(registry: &Registry, search: &str) -> String {
     rows.iter().map(|row| line(row) + "\n").collect()
 }
 
-/// Such as `200K` or `1.1M`.
-fn short_count(tokens: u64) -> String {
-    let (unit, suffix) =
-        [(1e6, "M"), (1e3, "K")].into_iter().find(|(unit, _)| tokens as f64 >= *unit).unwrap_or((1.0, ""));
-    format!("{}{suffix}", (tokens as f64 / unit * 10.0).round() / 10.0)
-}

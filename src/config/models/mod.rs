@@ -22,7 +22,7 @@ use serde_json::{Map, Value, json};
 
 pub use credentials::{Account, KeySource};
 use definitions::{Definitions, Entry};
-pub use model::{Model, Prices};
+pub use model::{Model, Prices, short_count};
 pub use providers::{LLAMA, OLLAMA, OPENROUTER, PROVIDERS, Provider};
 pub use secret::{Secret, Variables};
 pub use select::Choice;
@@ -119,7 +119,8 @@ impl Registry {
         defined.or(Provider::find(id).map(|provider| provider.name)).unwrap_or(id).into()
     }
 
-    fn usable_providers(&self) -> Vec<String> {
+    /// The ids of the providers that have credentials.
+    pub fn usable_providers(&self) -> Vec<String> {
         self.providers().into_iter().filter(|id| self.has_credentials(id)).collect()
     }
 

@@ -138,3 +138,10 @@ impl Prices {
         Cost { input, output, cache_read, cache_write, total, ..Cost::default() }
     }
 }
+
+/// A number of tokens, such as `200K` or `1.1M`.
+pub fn short_count(tokens: u64) -> String {
+    let (unit, suffix) =
+        [(1e6, "M"), (1e3, "K")].into_iter().find(|(unit, _)| tokens as f64 >= *unit).unwrap_or((1.0, ""));
+    format!("{}{suffix}", (tokens as f64 / unit * 10.0).round() / 10.0)
+}

@@ -1,0 +1,221 @@
+//! `/login`, `/logout` and the first start. Each step is a dialog whose answer opens the next.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+
+use super::{model, switch_to};
+use crate::agent::provider::{local, oauth};
+use crate::config::models::{LLAMA, OLLAMA, OPENROUTER, Provider};
+use crate::term::{Canvas, Input};
+use crate::ui::dialog::{Ask, Choice, Dialog, Env, Picker, confirm};
+use crate::ui::{Action, Context};
+
+type Step = fn(&Context) -> Action;
+
+fn menu(cx: &Context, title: &str, steps: &[(&str, &str, Step)]) -> Picker<Choice<Step>> {
+    let cx = cx.clone();
+    let rows = steps.iter().map(|(label, detail, step)| Choice::new(*label, *step).detail(*detail));
+    Picker::new(title, rows.collect(), move |row| (row.value)(&cx))
+}
+
+/// The ways to get a first model.
+pub fn welcome(cx: &Context) -> Action {
+    let steps: [(_, _, Step); 4] = [
+        ("Paste an API key", "Anthropic, OpenAI, Google and more", choose_provider),
+        ("Sign in to OpenRouter", "In a browser; one account for many models", |cx| replacing(cx, OPENROUTER, sign_in)),
+        ("Use llama.cpp", "A server of your own", |cx| start(cx, LLAMA)),
+        ("Use Ollama", "A server of your own", |cx| start(cx, OLLAMA)),
+    ];
+    let picker = menu(cx, "Connect a model", &steps).message("A key such as ANTHROPIC_API_KEY in the environment works too.");
+    Action::open(picker.on_cancel(|| Action::Info("Use /login when you want to connect a model.".into())))
+}
+
+pub fn login(cx: &Context, provider: &str) -> Result<Action> {
+    cx.agent.registry().reload();
+    Ok(if provider.is_empty() { choose_provider(cx) } else { start(cx, &cx.agent.registry().provider_id(provider)?) })
+}
+
+pub fn login_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
+    with_names(cx, cx.agent.registry().providers())
+}
+
+pub fn logout(cx: &Context, provider: &str) -> Result<Action> {
+    let registry = cx.agent.registry().clone();
+    registry.reload();
+    let stored = registry.stored_providers();
+    if !provider.is_empty() {
+        let id = stored.into_iter().find(|id| id == provider).map_or_else(|| registry.provider_id(provider), Ok)?;
+        return registry.sign_out(&id).map(Action::Info);
+    }
+    ensure!(!stored.is_empty(), "No key is stored. Keys in variables or models.json are not pith's to remove.");
+    let rows = with_names(cx, stored).into_iter().map(|(id, name)| Choice::new(name, id)).collect();
+    Ok(Action::open(Picker::new("Sign out of", rows, move |row| registry.sign_out(&row.value).map(Action::Info).into())))
+}
+
+pub fn logout_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
+    with_names(cx, cx.agent.registry().stored_providers())
+}
+
+fn with_names(cx: &Context, ids: Vec<String>) -> Vec<(String, String)> {
+    ids.into_iter().map(|id| (id.clone(), cx.agent.registry().provider_name(&id))).collect()
+}
+
+fn choose_provider(cx: &Context) -> Action {
+    let registry = cx.agent.registry();
+    let row = |(id, name): (String, String)| {
+        let source = registry.key(&id).ok().flatten().map(|(source, _)| format!("key from {source}"));
+        let detail = source.or_else(|| registry.local_address(&id)).unwrap_or_default();
+        Choice::new(name, id).detail(detail)
+    };
+    let (rows, cx) = (login_completions(cx, "").into_iter().map(row).collect(), cx.clone());
+    Action::open(Picker::new("Sign in to", rows, move |row| start(&cx, &row.value)).filtered(""))
+}
+
+fn start(cx: &Context, id: &str) -> Action {
+    if let Some((provider, usual)) = Provider::find(id).and_then(|provider| Some((provider, provider.usual_address?))) {
+        return ask_address(cx, provider, cx.agent.registry().local_address(id).as_deref().unwrap_or(usual));
+    }
+    if id != OPENROUTER {
+        return replacing(cx, id, ask_key);
+    }
+    let steps: [(_, _, Step); 2] = [
+        ("Sign in with a browser", "Works over SSH too", |cx| replacing(cx, OPENROUTER, sign_in)),
+        ("Paste an API key", "", |cx| replacing(cx, OPENROUTER, ask_key)),
+    ];
+    Action::open(menu(cx, "OpenRouter", &steps))
+}
+
+/// Goes on with `step`, after a confirmation if that would replace a sign-in of Pi's.
+fn replacing(cx: &Context, id: &str, step: fn(&Context, &str) -> Action) -> Action {
+    if !cx.agent.registry().has_sign_in(id) {
+        return step(cx, id);
+    }
+    let name = cx.agent.registry().provider_name(id);
+    let message = format!("Pi is signed in to {name} with an account. If that is replaced, Pi uses the new key too.");
+    let (cx, id) = (cx.clone(), id.to_owned());
+    confirm("Replace Pi's sign-in?", &message, "Replace", move || step(&cx, &id))
+}
+
+fn ask_key(cx: &Context, id: &str) -> Action {
+    let title = format!("API key for {}", cx.agent.registry().provider_name(id));
+    let (cx, id) = (cx.clone(), id.to_owned());
+    let ask = Ask::new(&title, move |key| {
+        ensure!(!key.is_empty(), "Paste the key, or type !command for one that prints it.");
+        cx.agent.registry().store_key(&id, key, &[])?;
+        Ok(ask_variable(&cx, &id, key))
+    });
+    Action::open(ask.message("It is saved in auth.json, which only you can read.").masked())
+}
+
+/// Asks for the next part of the provider's address that is missing, if one is.
+fn ask_variable(cx: &Context, id: &str, key: &str) -> Action {
+    let Some(&name) = cx.agent.registry().missing_variables(id).first() else { return signed_in(cx, id) };
+    let (cx, id, key) = (cx.clone(), id.to_owned(), key.to_owned());
+    Action::open(Ask::new(name, move |value| {
+        ensure!(!value.is_empty(), "The provider's address needs this.");
+        cx.agent.registry().store_key(&id, &key, &[(name, value.into())])?;
+        Ok(ask_variable(&cx, &id, &key))
+    }))
+}
+
+fn ask_address(cx: &Context, provider: &'static Provider, address: &str) -> Action {
+    let cx = cx.clone();
+    let ask = Ask::new(&format!("Address of the {} server", provider.name), move |address| {
+        ensure!(!address.is_empty(), "Type the address, such as {}", provider.usual_address.unwrap_or_default());
+        Ok(connect(&cx, provider, address, ""))
+    });
+    Action::open(ask.text(address))
+}
+
+/// A key is asked for only if the server turns out to want one.
+fn connect(cx: &Context, provider: &'static Provider, address: &str, key: &str) -> Action {
+    let (task_cx, address, key) = (cx.clone(), address.to_owned(), key.to_owned());
+    cx.spawn(async move {
+        let cx = task_cx;
+        match local::connect(cx.agent.registry(), provider, &address, &key).await {
+            Ok(()) => signed_in(&cx, provider.id),
+            Err(error) if local::wants_key(&error) => {
+                let message = if key.is_empty() { "The server asks for one." } else { "The server refused that key." };
+                let ask = Ask::new("API key", move |key| Ok(connect(&cx, provider, &address, key)));
+                Action::open(ask.message(message).masked())
+            }
+            Err(error) => Action::Many(vec![Action::Error(format!("{error:#}")), ask_address(&cx, provider, &address)]),
+        }
+    });
+    Action::None
+}
+
+/// Switches to the provider if the session has no model that works.
+fn signed_in(cx: &Context, id: &str) -> Action {
+    let registry = cx.agent.registry();
+    let name = registry.provider_name(id);
+    let own = Vec::from_iter(registry.available().into_iter().filter(|model| model.provider == id));
+    let is_local = registry.local_address(id).is_some();
+    let current = cx.agent.model();
+    let next = match (current.as_ref().filter(|model| model.provider == id), registry.default_of(id)) {
+        // Its address may have changed.
+        (Some(model), _) => registry.find(id, &model.id).map(|model| cx.agent.set_model(&model.into())).map_or(Action::None, Action::from),
+        (None, None) if id == LLAMA => Action::Info("It has no model loaded. Use /llama to load one.".into()),
+        (None, None) => Action::Info("It lists no models.".into()),
+        (None, Some(_)) if is_local && own.len() > 1 => model(cx, &format!("{id}/")),
+        (None, Some(usual)) if cx.agent.ready().is_err() => switch_to(cx, &usual.into()),
+        (None, Some(_)) => Action::Info("Use /model to switch to one of its models.".into()),
+    };
+    Action::Many(vec![Action::Info(format!("Signed in to {name}.")), next])
+}
+
+/// Shows OpenRouter's page, and takes the code from the browser or from the user, whichever is first.
+fn sign_in(cx: &Context, _: &str) -> Action {
+    let flow = match oauth::SignIn::start(cx.agent.registry()) {
+        Ok(flow) => Rc::new(flow),
+        Err(error) => return Action::Error(format!("{error:#}")),
+    };
+    flow.open_browser(cx.agent.registry().environment());
+    let message = format!("Open this page, whose address is also on your clipboard:\n\n{}\n\n{}", flow.url, oauth::INSTRUCTIONS);
+    let copy = Action::Copy(flow.url.clone());
+    let finish = {
+        let (cx, flow) = (cx.clone(), flow.clone());
+        move |code: Result<String>| {
+            let (task_cx, flow) = (cx.clone(), flow.clone());
+            cx.spawn(async move {
+                flow.finish(task_cx.agent.registry(), &code?).await?;
+                Ok(signed_in(&task_cx, OPENROUTER))
+            });
+        }
+    };
+    let has_returned = Rc::new(Cell::new(false));
+    let (returned, finish_return) = (has_returned.clone(), finish.clone());
+    let _listening = cx.agent.executor().spawn(async move {
+        finish_return(flow.code_from_browser().await);
+        returned.set(true);
+    });
+    let ask = Ask::new("Sign in to OpenRouter", move |pasted| oauth::code_in(pasted).map(|code| finish(Ok(code)).into()));
+    Action::Many(vec![copy, Action::open(AwaitingBrowser { ask: ask.message(&message), has_returned, _listening })])
+}
+
+/// A question that goes away if the browser answers it. Closing it stops the listening.
+struct AwaitingBrowser {
+    ask: Ask,
+    has_returned: Rc<Cell<bool>>,
+    _listening: smol::Task<()>,
+}
+
+impl Dialog for AwaitingBrowser {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        self.ask.height(width, env)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        self.ask.draw(canvas, env);
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        self.ask.handle(input, env)
+    }
+
+    fn is_done(&self) -> bool {
+        self.has_returned.get()
+    }
+}

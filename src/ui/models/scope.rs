@@ -1,0 +1,147 @@
+//! `/scoped-models`: which models the cycling keys go through, and in what order.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, ensure};
+
+use super::LIST_ROWS;
+use super::picker::{describe, search_text};
+use crate::config::models::{Choice, Model, NO_MODEL};
+use crate::term::{Canvas, Input};
+use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
+use crate::ui::keymap::KeyAction;
+use crate::ui::{Action, Context};
+
+const SETTING: &str = "enabledModels";
+
+pub fn scoped_models(cx: &Context, _: &str) -> Result<Action> {
+    let registry = cx.agent.registry();
+    let (scope, unmatched) = registry.matching(&cx.config.settings().enabled_models);
+    let others = registry.available().into_iter().filter(|model| scope.iter().all(|choice| !choice.model.is(model)));
+    let others = others.map(|model| Row { choice: model.into(), is_on: false });
+    let rows = Vec::from_iter(scope.iter().map(|choice| Row { choice: choice.clone(), is_on: true }).chain(others));
+    ensure!(!rows.is_empty(), NO_MODEL);
+    let list = List::new(rows).filtered("").keeping_order();
+    Ok(Action::open(ScopeEditor { cx: cx.clone(), list, unmatched, is_changed: false }))
+}
+
+struct Row {
+    choice: Choice,
+    is_on: bool,
+}
+
+impl Item for Row {
+    fn label(&self) -> Cow<'_, str> {
+        self.choice.model.id.as_str().into()
+    }
+
+    fn detail(&self) -> Cow<'_, str> {
+        describe(&self.choice.model).into()
+    }
+
+    fn search_text(&self) -> Cow<'_, str> {
+        search_text(&self.choice.model).into()
+    }
+
+    fn is_current(&self) -> bool {
+        self.is_on
+    }
+}
+
+/// A change holds at once, for this run.
+struct ScopeEditor {
+    cx: Context,
+    list: List<Row>,
+    /// Patterns for models that are not available now. They stay in the setting.
+    unmatched: Vec<String>,
+    is_changed: bool,
+}
+
+impl ScopeEditor {
+    fn frame(&self) -> Frame {
+        let note = match self.list.items().iter().filter(|row| row.is_on).count() {
+            0 => "all, until one is chosen".into(),
+            count => format!("{count} of {}", self.list.items().len()),
+        };
+        let hints = [
+            (KeyAction::Confirm, "toggle"),
+            (KeyAction::SaveModels, "save"),
+            (KeyAction::EnableAllModels, "all"),
+            (KeyAction::ClearAllModels, "none"),
+            (KeyAction::ToggleProvider, "provider"),
+            (KeyAction::MoveModelUp, "earlier"),
+            (KeyAction::MoveModelDown, "later"),
+            (KeyAction::Cancel, "close"),
+        ];
+        hints.into_iter().fold(Frame::new("Models to cycle through").note(&note), |frame, (key, hint)| frame.hint(key, hint))
+    }
+
+    fn patterns(&self) -> Vec<String> {
+        let pattern = |Row { choice, .. }: &Row| {
+            choice.model.reference() + &choice.thinking.map_or(String::new(), |level| format!(":{level}"))
+        };
+        self.list.items().iter().filter(|row| row.is_on).map(pattern).chain(self.unmatched.clone()).collect()
+    }
+
+    /// Changes the rows, and keeps the selection on the same model.
+    fn change(&mut self, change: impl FnOnce(&mut Vec<Row>)) -> Option<Action> {
+        let selected = self.list.selected()?.choice.model.clone();
+        self.list.edit(change);
+        self.list.select(|row| row.choice.model.is(&selected));
+        self.is_changed = true;
+        Some(self.cx.config.set_for_run(SETTING, self.patterns().into()).into())
+    }
+
+    fn turn(&mut self, on: bool, is_meant: &dyn Fn(&Model) -> bool) -> Option<Action> {
+        self.change(|rows| rows.iter_mut().filter(|row| is_meant(&row.choice.model)).for_each(|row| row.is_on = on))
+    }
+
+    /// Swaps the selected model with the nearest one in scope before or after it.
+    fn shift(&mut self, model: &Model, earlier: bool) -> Option<Action> {
+        let rows = self.list.items();
+        let from = rows.iter().position(|row| row.is_on && row.choice.model.is(model))?;
+        let is_on = |at: &usize| rows[*at].is_on;
+        let to = if earlier { (0..from).rfind(is_on) } else { (from + 1..rows.len()).find(is_on) }?;
+        self.change(|rows| rows.swap(from, to))
+    }
+
+    fn save(&self) -> Result<Action> {
+        // Unless changed, the patterns are saved as they were written, globs and all.
+        let patterns = if self.is_changed { self.patterns() } else { self.cx.config.settings().enabled_models.clone() };
+        self.cx.config.set(SETTING, Some(patterns).filter(|patterns| !patterns.is_empty()))?;
+        Ok(Action::Info("The models to cycle through are saved.".into()))
+    }
+}
+
+impl Dialog for ScopeEditor {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        self.frame().height(width, env) + self.list.height(LIST_ROWS)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let frame = self.frame().around(self.list.height(LIST_ROWS));
+        self.list.draw(&mut frame.draw(canvas, env), env);
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        let is = |key| env.is(input, key);
+        let selected = self.list.selected().map(|row| (row.choice.model.clone(), row.is_on));
+        if is(KeyAction::SaveModels) {
+            Some(Action::from(self.save()).closing())
+        } else if is(KeyAction::EnableAllModels) || is(KeyAction::ClearAllModels) {
+            let shown = Vec::from_iter(self.list.shown().map(|row| row.choice.model.clone()));
+            self.turn(is(KeyAction::EnableAllModels), &|model| shown.iter().any(|listed| listed.is(model)))
+        } else if is(KeyAction::ToggleProvider) {
+            let (model, is_on) = selected?;
+            self.turn(!is_on, &|other| other.provider == model.provider)
+        } else if is(KeyAction::MoveModelUp) || is(KeyAction::MoveModelDown) {
+            self.shift(&selected?.0, is(KeyAction::MoveModelUp))
+        } else {
+            match (self.list.handle(input, env), selected) {
+                (ListEvent::Chosen, Some((model, is_on))) => self.turn(!is_on, &|other| other.is(&model)),
+                (ListEvent::Cancelled, _) => Some(Action::CloseDialog),
+                _ => None,
+            }
+        }
+    }
+}
