@@ -114,4 +114,3 @@ pub fn list(registry: &Registry, search: &str) -> String {
     };
     rows.iter().map(|row| line(row) + "\n").collect()
 }
-

@@ -17,10 +17,9 @@ pub struct Server {
 }
 
 /// A model on a server.
-#[derive(Clone)]
-pub struct Listed {
-    pub id: String,
-    pub state: State,
+struct Listed {
+    id: String,
+    state: State,
     /// Its entry for the registry, if it can be asked as it is.
     definition: Option<Value>,
 }
@@ -38,6 +37,13 @@ pub enum State {
     Fixed,
 }
 
+impl State {
+    /// Whether unloading it would free anything.
+    pub fn takes_memory(self) -> bool {
+        matches!(self, Self::Loaded | Self::Sleeping | Self::Loading)
+    }
+}
+
 /// Asks each server that is set up for its models. One that does not answer keeps the list that it last gave.
 pub async fn refresh_all(registry: &Registry) -> Vec<anyhow::Error> {
     let mut errors = Vec::new();
@@ -47,23 +53,18 @@ pub async fn refresh_all(registry: &Registry) -> Vec<anyhow::Error> {
     errors
 }
 
-/// Tries a server, and saves its address and key if it answers. Returns its models.
-pub async fn connect(
-    registry: &Registry,
-    provider: &'static Provider,
-    address: &str,
-    key: &str,
-) -> Result<Vec<Listed>> {
+/// Tries a server, and saves its address and key if it answers.
+pub async fn connect(registry: &Registry, provider: &'static Provider, address: &str, key: &str) -> Result<()> {
     let scheme = if address.contains("://") { "" } else { "http://" };
     let address = format!("{scheme}{}", address.trim_end_matches('/').trim_end_matches("/v1"));
     let secret = (!key.is_empty()).then(|| Secret::parse(key, registry.environment())).transpose()?;
-    let models = Server { provider, service: Service::new(registry, &address, secret) }.refresh(registry).await?;
-    registry.store_key(
-        provider.id,
-        key,
-        &Vec::from_iter(provider.needs.iter().map(|name| (*name, address.clone()))),
-    )?;
-    Ok(models)
+    Server { provider, service: Service::new(registry, &address, secret) }.refresh(registry).await?;
+    registry.store_key(provider.id, key, &Vec::from_iter(provider.needs.iter().map(|name| (*name, address.clone()))))
+}
+
+/// Whether [`connect`] failed for lack of the right key.
+pub fn wants_key(error: &anyhow::Error) -> bool {
+    error.to_string().starts_with("401:")
 }
 
 impl Server {
@@ -75,14 +76,16 @@ impl Server {
     }
 
     /// The server's models. The registry remembers those that can be asked.
-    pub async fn refresh(&self, registry: &Registry) -> Result<Vec<Listed>> {
+    pub async fn refresh(&self, registry: &Registry) -> Result<Vec<(String, State)>> {
         let mut models = match self.provider.id {
             OLLAMA => self.list_ollama().await?,
             _ => self.list_llama(&registry.remembered(LLAMA)).await?,
         };
-        models.sort_by_key(|model| !matches!(model.state, State::Loaded | State::Sleeping));
-        registry.remember(self.provider.id, models.iter().filter_map(|model| model.definition.clone()).collect())?;
-        Ok(models)
+        let states = models.iter().map(|model| (model.id.clone(), model.state)).collect();
+        // The first is the one to start with.
+        models.sort_by_key(|model| !model.state.takes_memory());
+        registry.remember(self.provider.id, models.into_iter().filter_map(|model| model.definition).collect())?;
+        Ok(states)
     }
 
     /// Has a router load or unload a model. It answers before the work is done.

@@ -110,7 +110,10 @@ impl Router {
             let states = self.look().await?;
             let is_watched = |id: &str| load.map_or(self.panel.strong_count() > 0, |loading| loading == id);
             if !states.iter().any(|(id, state)| *state == State::Loading && is_watched(id)) {
-                return Ok(states.iter().find(|(id, _)| Some(&**id) == load).map_or(Action::None, |(id, state)| self.report(id, *state)));
+                return Ok(states
+                    .iter()
+                    .find(|(id, _)| Some(&**id) == load)
+                    .map_or(Action::None, |(id, state)| self.report(id, *state)));
             }
             Timer::after(POLL).await;
         }
@@ -157,13 +160,16 @@ impl Panel {
             (_, Some(State::Loading)) => ("", Some("stop loading")),
             (_, Some(state)) => ("", Some(if state.takes_memory() { "unload" } else { "load" })),
         };
-        let frame = verb.into_iter().fold(Frame::new("llama.cpp").note(note), |frame, verb| frame.hint(KeyAction::Confirm, verb));
+        let frame = verb
+            .into_iter()
+            .fold(Frame::new("llama.cpp").note(note), |frame, verb| frame.hint(KeyAction::Confirm, verb));
         frame.hint(KeyAction::Cancel, "close")
     }
 
     fn toggle(&self) -> Option<Action> {
         let row = self.list.selected().filter(|row| row.state != State::Fixed)?;
-        let in_memory = Vec::from_iter(self.list.items().iter().filter(|row| row.state.takes_memory()).map(|row| row.id.clone()));
+        let in_memory =
+            Vec::from_iter(self.list.items().iter().filter(|row| row.state.takes_memory()).map(|row| row.id.clone()));
         let (router, id) = (self.router.clone(), row.id.clone());
         if row.state.takes_memory() {
             return Some(router.change(vec![id], None).into());
@@ -173,7 +179,8 @@ impl Panel {
         let message = format!("Loaded already: {}", in_memory.join(", "));
         let answers = vec![Choice::new("Keep them loaded", Vec::new()), Choice::new("Unload them first", in_memory)];
         let title = format!("Load {id}");
-        let picker = Picker::new(&title, answers, move |answer| router.change(answer.value.clone(), Some(id.clone())).into());
+        let picker =
+            Picker::new(&title, answers, move |answer| router.change(answer.value.clone(), Some(id.clone())).into());
         Some(Action::open(picker.message(&message)))
     }
 }

@@ -28,7 +28,8 @@ pub fn welcome(cx: &Context) -> Action {
         ("Use llama.cpp", "A server of your own", |cx| start(cx, LLAMA)),
         ("Use Ollama", "A server of your own", |cx| start(cx, OLLAMA)),
     ];
-    let picker = menu(cx, "Connect a model", &steps).message("A key such as ANTHROPIC_API_KEY in the environment works too.");
+    let picker =
+        menu(cx, "Connect a model", &steps).message("A key such as ANTHROPIC_API_KEY in the environment works too.");
     Action::open(picker.on_cancel(|| Action::Info("Use /login when you want to connect a model.".into())))
 }
 
@@ -51,7 +52,9 @@ pub fn logout(cx: &Context, provider: &str) -> Result<Action> {
     }
     ensure!(!stored.is_empty(), "No key is stored. Keys in variables or models.json are not pith's to remove.");
     let rows = with_names(cx, stored).into_iter().map(|(id, name)| Choice::new(name, id)).collect();
-    Ok(Action::open(Picker::new("Sign out of", rows, move |row| registry.sign_out(&row.value).map(Action::Info).into())))
+    Ok(Action::open(Picker::new("Sign out of", rows, move |row| {
+        registry.sign_out(&row.value).map(Action::Info).into()
+    })))
 }
 
 pub fn logout_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
@@ -156,7 +159,10 @@ fn signed_in(cx: &Context, id: &str) -> Action {
     let current = cx.agent.model();
     let next = match (current.as_ref().filter(|model| model.provider == id), registry.default_of(id)) {
         // Its address may have changed.
-        (Some(model), _) => registry.find(id, &model.id).map(|model| cx.agent.set_model(&model.into())).map_or(Action::None, Action::from),
+        (Some(model), _) => registry
+            .find(id, &model.id)
+            .map(|model| cx.agent.set_model(&model.into()))
+            .map_or(Action::None, Action::from),
         (None, None) if id == LLAMA => Action::Info("It has no model loaded. Use /llama to load one.".into()),
         (None, None) => Action::Info("It lists no models.".into()),
         (None, Some(_)) if is_local && own.len() > 1 => model(cx, &format!("{id}/")),
@@ -173,7 +179,8 @@ fn sign_in(cx: &Context, _: &str) -> Action {
         Err(error) => return Action::Error(format!("{error:#}")),
     };
     flow.open_browser(cx.agent.registry().environment());
-    let message = format!("Open this page, whose address is also on your clipboard:\n\n{}\n\n{}", flow.url, oauth::INSTRUCTIONS);
+    let message =
+        format!("Open this page, whose address is also on your clipboard:\n\n{}\n\n{}", flow.url, oauth::INSTRUCTIONS);
     let copy = Action::Copy(flow.url.clone());
     let finish = {
         let (cx, flow) = (cx.clone(), flow.clone());
@@ -191,7 +198,8 @@ fn sign_in(cx: &Context, _: &str) -> Action {
         finish_return(flow.code_from_browser().await);
         returned.set(true);
     });
-    let ask = Ask::new("Sign in to OpenRouter", move |pasted| oauth::code_in(pasted).map(|code| finish(Ok(code)).into()));
+    let ask =
+        Ask::new("Sign in to OpenRouter", move |pasted| oauth::code_in(pasted).map(|code| finish(Ok(code)).into()));
     Action::Many(vec![copy, Action::open(AwaitingBrowser { ask: ask.message(&message), has_returned, _listening })])
 }
 

@@ -21,7 +21,9 @@ pub fn model(cx: &Context, query: &str) -> Action {
     let mut actions = Vec::from_iter(registry.problems().into_iter().map(Action::Warning));
     let is_exact = |choice: &Choice| {
         let name = query.strip_suffix(&choice.thinking.map_or(String::new(), |level| format!(":{level}")));
-        [&choice.model.id, &choice.model.reference()].iter().any(|own| name.is_some_and(|name| own.eq_ignore_ascii_case(name)))
+        [&choice.model.id, &choice.model.reference()]
+            .iter()
+            .any(|own| name.is_some_and(|name| own.eq_ignore_ascii_case(name)))
     };
     let named = registry.resolve(query).ok().filter(is_exact);
     actions.push(match named.filter(|choice| registry.has_credentials(&choice.model.provider)) {
@@ -55,8 +57,10 @@ fn open(cx: &Context, query: &str) -> Action {
 /// The current model comes first.
 fn rows(cx: &Context, is_scoped: bool) -> Vec<Row> {
     let (registry, current) = (cx.agent.registry(), cx.agent.model());
-    let choices = if is_scoped { registry.scope() } else { registry.available().into_iter().map(Choice::from).collect() };
-    let row = |choice: Choice| Row { is_current: current.as_ref().is_some_and(|model| model.is(&choice.model)), choice };
+    let choices =
+        if is_scoped { registry.scope() } else { registry.available().into_iter().map(Choice::from).collect() };
+    let row =
+        |choice: Choice| Row { is_current: current.as_ref().is_some_and(|model| model.is(&choice.model)), choice };
     let mut rows = Vec::from_iter(choices.into_iter().map(row));
     rows.sort_by_key(|row| !row.is_current);
     rows
@@ -88,7 +92,8 @@ impl Item for Row {
 /// The provider, the context window, the prices of input and output, and what the model can do.
 pub(super) fn describe(model: &Model) -> String {
     let dollars = |price: f64| (price * 1000.0).round() / 1000.0;
-    let prices = (model.cost.output > 0.0).then(|| format!("${}/${}", dollars(model.cost.input), dollars(model.cost.output)));
+    let prices =
+        (model.cost.output > 0.0).then(|| format!("${}/${}", dollars(model.cost.input), dollars(model.cost.output)));
     let skills = [(model.reasoning, "thinking"), (model.vision(), "images")];
     let skills = skills.into_iter().filter(|(has, _)| *has).map(|(_, skill)| skill.into());
     let parts = [model.provider.clone(), short_count(model.context_window)].into_iter().chain(prices).chain(skills);
@@ -118,7 +123,7 @@ impl ModelPicker {
         let title = if self.is_scoped { "Models in scope" } else { "Models" };
         let mut frame = Frame::new(title).note(&self.list.position()).hint(KeyAction::Confirm, "choose");
         if self.has_scope {
-            frame = frame.hint(KeyAction::Tab, if self.is_scoped { "all" } else { "in scope" });
+            frame = frame.hint(KeyAction::Complete, if self.is_scoped { "all" } else { "in scope" });
         }
         frame.hint(KeyAction::SaveModels, "make default").hint(KeyAction::Cancel, "close")
     }
@@ -145,7 +150,7 @@ impl Dialog for ModelPicker {
         if env.is(input, KeyAction::SaveModels) {
             return Some(Action::from(self.make_default(&self.list.selected()?.choice)).closing());
         }
-        if env.is(input, KeyAction::Tab) && self.has_scope {
+        if env.is(input, KeyAction::Complete) && self.has_scope {
             self.is_scoped = !self.is_scoped;
             self.fill();
             return None;

@@ -73,7 +73,9 @@ impl ScopeEditor {
             (KeyAction::MoveModelDown, "later"),
             (KeyAction::Cancel, "close"),
         ];
-        hints.into_iter().fold(Frame::new("Models to cycle through").note(&note), |frame, (key, hint)| frame.hint(key, hint))
+        hints
+            .into_iter()
+            .fold(Frame::new("Models to cycle through").note(&note), |frame, (key, hint)| frame.hint(key, hint))
     }
 
     fn patterns(&self) -> Vec<String> {

@@ -27,14 +27,19 @@ pub fn thinking(cx: &Context, name: &str) -> Result<Action> {
     if !name.is_empty() {
         let names = Vec::from_iter(levels.iter().map(|level| level.name())).join(", ");
         let level = ThinkingLevel::parse(name).filter(|level| levels.contains(level));
-        return Ok(set(cx, level.with_context(|| format!("The thinking levels of {} are {names}.", model.reference()))?));
+        return Ok(set(
+            cx,
+            level.with_context(|| format!("The thinking levels of {} are {names}.", model.reference()))?,
+        ));
     }
     let row = |level: ThinkingLevel| {
         Choice::new(level.name(), level).detail(ABOUT[level as usize]).current(level == cx.agent.thinking_level())
     };
     let (chooser, saver) = (cx.clone(), cx.clone());
     let picker = Picker::new("Thinking", levels.into_iter().map(row).collect(), move |row| set(&chooser, row.value));
-    Ok(Action::open(picker.on_key(KeyAction::SaveThinking, "make default", move |row| make_default(&saver, row.value).into())))
+    Ok(Action::open(
+        picker.on_key(KeyAction::SaveThinking, "make default", move |row| make_default(&saver, row.value).into()),
+    ))
 }
 
 pub fn thinking_completions(cx: &Context, _: &str) -> Vec<(String, String)> {

@@ -1,0 +1,120 @@
+//! Certificates, proxies, redirects and connections.
+
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::{Protocol, Proxy, Server, error, say};
+use serde_json::json;
+
+use crate::set_providers;
+
+/// A sandbox whose server speaks TLS, and the file of the authority that signed its certificate.
+fn behind_tls() -> (Sandbox, std::path::PathBuf) {
+    let (server, authority) = Server::start_tls();
+    let sandbox = Sandbox::with(server, Protocol::Chat);
+    let authority = sandbox.file("authority.pem", authority);
+    (sandbox, authority)
+}
+
+#[test]
+fn a_private_authority_is_trusted_only_when_named() {
+    let (sandbox, authority) = behind_tls();
+    sandbox.run(&["-p", "hi"]).failure("certificate of 127.0.0.1").failure("SSL_CERT_FILE");
+    for (variable, value) in
+        [("SSL_CERT_FILE", &authority), ("SSL_CERT_DIR", &sandbox.project), ("NODE_EXTRA_CA_CERTS", &authority)]
+    {
+        assert_eq!(sandbox.env(variable, value).run(&["-p", "hi"]).success().stdout, "OK\n", "{variable}");
+        sandbox.unset(variable);
+    }
+}
+
+#[test]
+fn a_machine_without_authorities_still_checks_certificates() {
+    let (sandbox, _) = behind_tls();
+    sandbox.env("SSL_CERT_FILE", sandbox.file("none.pem", "")).run(&["-p", "hi"]).failure("UnknownIssuer");
+    assert!(sandbox.server.requests().is_empty());
+}
+
+#[test]
+fn the_proxy_is_used_except_for_hosts_in_no_proxy() {
+    for (proxy_variable, exceptions) in
+        [("HTTP_PROXY", "NO_PROXY"), ("http_proxy", "no_proxy"), ("ALL_PROXY", "NO_PROXY")]
+    {
+        let sandbox = Sandbox::new();
+        let proxy = Proxy::to(&sandbox.server);
+        sandbox.env(proxy_variable, proxy.url()).run(&["-p", "hi"]).success();
+        assert_eq!(proxy.heads().len(), 1, "{proxy_variable}");
+        sandbox.env(exceptions, "localhost,127.0.0.1").run(&["-p", "hi"]).success();
+        assert_eq!(proxy.heads().len(), 1, "{exceptions}");
+    }
+}
+
+#[test]
+fn tls_goes_through_a_tunnel_that_sees_the_proxy_password_but_not_the_key() {
+    for variable in ["HTTPS_PROXY", "https_proxy"] {
+        let (sandbox, authority) = behind_tls();
+        let proxy = Proxy::to(&sandbox.server);
+        sandbox.env("SSL_CERT_FILE", authority).env(variable, proxy.url().replace("//", "//user:pass@"));
+        sandbox.run(&["-p", "hi"]).success();
+        let head = &proxy.heads()[0];
+        assert!(head.starts_with("CONNECT ") && head.contains("dXNlcjpwYXNz") && !head.contains("mock-key"), "{head}");
+    }
+}
+
+#[test]
+fn the_setting_names_a_proxy_where_the_environment_does_not() {
+    let sandbox = Sandbox::new();
+    let proxy = Proxy::to(&sandbox.server);
+    sandbox.settings(json!({"httpProxy": proxy.url()})).run(&["-p", "hi"]).success();
+    assert_eq!(proxy.heads().len(), 1);
+}
+
+#[test]
+fn a_proxy_that_cannot_be_used_is_not_bypassed() {
+    let sandbox = Sandbox::new();
+    sandbox.env("ALL_PROXY", sandbox.server.origin().replace("http", "socks5")).run(&["-p", "hi"]).failure("SOCKS");
+    assert!(sandbox.server.requests().is_empty());
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Server::start());
+    for status in [302, 307] {
+        sandbox
+            .server
+            .script([error(status, "Moved").header("Location", &format!("{}/chat/completions", elsewhere.url()))]);
+        sandbox.run(&["-p", "hi"]).failure("Redirects are not followed");
+    }
+    assert!(elsewhere.requests().is_empty() && elsewhere.side_requests().is_empty());
+}
+
+#[test]
+fn a_mistaken_address_is_explained() {
+    let sandbox = Sandbox::new();
+    let without_scheme = sandbox.server.url().replace("http://", "");
+    let provider = json!({"baseUrl": without_scheme, "api": "openai-completions", "models": [{"id": "mock"}]});
+    set_providers(&sandbox, json!({"mock": provider}));
+    sandbox.run(&["-p", "hi"]).failure("must start with http");
+}
+
+#[test]
+fn typing_warms_the_connection_that_the_requests_then_use() {
+    let (sandbox, authority) = behind_tls();
+    sandbox.env("SSL_CERT_FILE", authority).server.script([say("First"), say("Second")]);
+    let terminal = sandbox.open(&[]);
+    terminal.keys("h");
+    let warming = sandbox.server.side_request(0);
+    assert_eq!((&*warming.method, warming.key()), ("HEAD", None));
+    // Each key waits for its echo, which leaves the answer to the warming time to arrive.
+    for draft in ["he", "hel", "hell", "hello"] {
+        terminal.keys(&draft[draft.len() - 1..]).wait_draft(draft);
+    }
+    terminal.keys("<enter>").wait_for("First").wait_gone("Working").submit("again").wait_for("Second");
+    assert_eq!(sandbox.server.side_requests().len(), 1);
+    assert!(sandbox.server.requests().iter().any(|request| request.connection == warming.connection));
+}
+
+#[test]
+fn offline_nothing_is_warmed() {
+    let sandbox = Sandbox::new();
+    sandbox.open(&["--offline"]).keys("h").wait_draft("h").submit("i").wait_for("OK");
+    assert!(sandbox.server.side_requests().is_empty());
+}

@@ -1,0 +1,186 @@
+//! Streams as servers really send them.
+
+use std::time::Duration;
+
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::{Protocol, Step, events, raw, say};
+use serde_json::{Value, json};
+
+use crate::{replies, speaking};
+
+pub fn delta(delta: Value) -> Value {
+    json!({"choices": [{"delta": delta}]})
+}
+
+pub fn finish(reason: &str) -> Value {
+    json!({"choices": [{"delta": {}, "finish_reason": reason}]})
+}
+
+/// A reply of these fragments of calls, one to a chunk.
+fn fragments(fragments: impl IntoIterator<Item = Value>, reason: &str) -> Step {
+    let chunks = fragments.into_iter().map(|fragment| delta(json!({"tool_calls": [fragment]})));
+    events(chunks.chain([finish(reason), json!("[DONE]")]))
+}
+
+fn fragment(index: Option<u64>, id: Option<&str>, name: Option<&str>, arguments: &str) -> Value {
+    let mut fragment = json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
+    fragment.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    fragment
+}
+
+#[test]
+fn every_framing_gives_the_same_text_and_usage() {
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2}});
+    let chunks =
+        [delta(json!({"content": null})), delta(json!({"content": "héllo "})), delta(json!({"content": "中"}))];
+    let plain =
+        String::from_iter(chunks.iter().chain([&finish("stop"), &usage]).map(|chunk| format!("data: {chunk}\n\n")));
+    let plain = plain + "data: [DONE]\n\n";
+    let framings = [
+        raw([plain.replace("data: ", "data:")]),
+        raw([plain.replace('\n', "\r\n")]),
+        raw([plain.replace("data: ", ": ping\n\ndata: ")]),
+        raw([plain.replace("data: ", "data:\n\ndata: ")]),
+        raw([plain.trim_end()]),
+        raw(plain.bytes().map(|byte| vec![byte])).paced(Duration::from_micros(100)),
+    ];
+    for framing in framings {
+        let sandbox = Sandbox::new();
+        sandbox.server.script([framing]);
+        assert_eq!(sandbox.run(&["-p", "hi"]).success().stdout, "héllo 中\n");
+        assert_eq!(replies(&sandbox)[0]["usage"]["totalTokens"], 9);
+    }
+}
+
+#[test]
+fn two_calls_stay_apart_however_their_fragments_are_labelled() {
+    let (read, start, [end_a, end_b]) = (Some("read"), r#"{"path":"#, [r#""a"}"#, r#""b"}"#]);
+    let (whole_a, whole_b) = (&format!("{start}{end_a}"), &format!("{start}{end_b}"));
+    let (x, y, first, second) = (Some("x"), Some("y"), Some(0), Some(1));
+    let ways = [
+        vec![
+            (first, x, read, start),
+            (second, y, read, start),
+            (first, None, None, end_a),
+            (second, None, None, end_b),
+        ],
+        vec![(first, x, read, whole_a), (first, y, read, whole_b)],
+        vec![(None, x, read, whole_a), (None, y, read, whole_b)],
+        vec![(None, None, read, whole_a), (None, None, read, whole_b)],
+        vec![(first, x, read, whole_a), (second, x, read, whole_b)],
+        vec![(first, x, read, start), (second, y, read, start), (None, x, None, end_a), (None, y, None, end_b)],
+        vec![
+            (first, None, read, start),
+            (first, x, None, end_a),
+            (second, None, read, start),
+            (second, y, None, end_b),
+        ],
+        vec![(first, x, read, start), (first, x, read, end_a), (second, y, read, start), (second, y, read, end_b)],
+    ];
+    for way in ways {
+        let sandbox = Sandbox::new();
+        sandbox.file("a", "A");
+        sandbox.file("b", "B");
+        let sent = way.iter().map(|(index, id, name, arguments)| fragment(*index, *id, *name, arguments));
+        sandbox.server.script([fragments(sent, "tool_calls")]);
+        sandbox.run(&["-p", "go"]).success();
+        assert_eq!(sandbox.server.request(1).tool_results(), ["A", "B"], "{way:?}");
+    }
+}
+
+#[test]
+fn a_call_runs_even_if_the_reply_ends_with_stop() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .server
+        .script([fragments([fragment(Some(0), Some("x"), Some("bash"), r#"{"command":"echo ran"}"#)], "stop")]);
+    sandbox.run(&["-p", "go"]).success();
+    assert!(sandbox.server.request(1).tool_results()[0].starts_with("ran"));
+}
+
+#[test]
+fn either_a_finish_reason_or_the_end_mark_ends_a_turn() {
+    let text = delta(json!({"content": "Hi"}));
+    let endings = [
+        events([text.clone(), delta(json!({"tool_calls": []})), finish("tool_calls"), json!("[DONE]")]),
+        events([text.clone(), json!("[DONE]")]),
+        events([text.clone(), finish("stop")]),
+        events([text.clone(), finish("stop")]).cut(),
+        events([text, finish("stop"), json!("[DONE]")]).stall(),
+    ];
+    for ending in endings {
+        let sandbox = Sandbox::new();
+        sandbox.server.script([ending]);
+        assert_eq!(sandbox.run(&["-p", "hi"]).success().stdout, "Hi\n");
+        assert_eq!(sandbox.server.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_broken_call_does_not_run_and_goes_back_well_formed() {
+    let half = fragment(Some(0), Some("x"), Some("write"), r#"{"path":"a.txt","content":"half"#);
+    let cases = [
+        (fragments([half.clone()], "length"), true),
+        (fragments([half], "tool_calls"), true),
+        (fragments([fragment(Some(0), Some(""), Some(""), "{}")], "tool_calls"), false),
+        (fragments([fragment(Some(0), Some("x"), Some("write <|file|>"), "{}")], "tool_calls"), false),
+        (
+            fragments([json!({"index": 0, "id": "x", "function": {"name": "write", "arguments": null}})], "tool_calls"),
+            false,
+        ),
+    ];
+    for (reply, is_cut) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.file("a.txt", "kept");
+        sandbox.server.script([reply]);
+        // The server refuses a call without an id, a valid name, or an object of arguments.
+        sandbox.run(&["-p", "go"]).success();
+        assert_eq!(sandbox.read("a.txt"), "kept");
+        let result = &sandbox.server.request(1).tool_results()[0];
+        assert_eq!(result.contains("cut"), is_cut, "{result}");
+    }
+}
+
+#[test]
+fn content_in_parts_and_arguments_as_an_object_are_understood() {
+    let sandbox = Sandbox::new();
+    sandbox.file("a", "A");
+    let parts =
+        json!([{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}, {"type": "text", "text": "Hi"}]);
+    let call = json!({"id": "x", "function": {"name": "read", "arguments": {"path": "a"}}});
+    sandbox.server.script([events([delta(json!({"content": parts, "tool_calls": [call]})), finish("tool_calls")])]);
+    sandbox.run(&["-p", "go"]).success();
+    assert_eq!(sandbox.server.request(1).tool_results(), ["A"]);
+    let content = &replies(&sandbox)[0]["content"];
+    assert_eq!([&content[0]["thinking"], &content[1]["text"]], ["Hm", "Hi"]);
+}
+
+#[test]
+fn a_cost_that_the_provider_names_is_the_one_kept() {
+    let sandbox = Sandbox::new();
+    let usage = json!({"usage": {"prompt_tokens": 7, "completion_tokens": 2, "cost": 0.25}});
+    sandbox.server.script([events([delta(json!({"content": "Hi"})), finish("stop"), usage])]);
+    sandbox.run(&["-p", "hi"]).success();
+    assert_eq!(replies(&sandbox)[0]["usage"]["cost"]["total"], 0.25);
+}
+
+#[test]
+fn events_of_unknown_kinds_are_passed_over() {
+    for protocol in Protocol::ALL {
+        let sandbox = speaking(protocol);
+        sandbox
+            .server
+            .script([say("One").raw("event: novel\ndata: {\"type\":\"novel\",\"novel\":[1]}\n\n").say(" two")]);
+        assert_eq!(sandbox.run(&["-p", "hi"]).success().stdout, "One two\n", "{protocol:?}");
+    }
+}
+
+#[test]
+fn a_long_reply_arrives_whole() {
+    for protocol in Protocol::ALL {
+        let sandbox = speaking(protocol);
+        let text = String::from_iter((0..20_000).map(|number| format!("{number} 中 ")));
+        sandbox.server.script([say(&text).pieces(40)]);
+        assert!(sandbox.run(&["-p", "hi"]).success().stdout == text + "\n", "{protocol:?}");
+    }
+}
