@@ -54,7 +54,7 @@ fn dispatch() -> Result<ExitCode> {
         }
         Task::ListModels(search) => {
             let registry = Registry::load(configure(&options)?);
-            registry.problems().iter().for_each(|problem| warn(problem));
+            registry.problems().iter().chain(&models::discover(&registry)).for_each(|problem| warn(problem));
             print(&models::list(&registry, search))
         }
     }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::models::{Choice, Model, NO_MODEL, Registry, short_count};
+use crate::agent::provider::local;
+use crate::config::models::{Choice, LLAMA, Model, NO_MODEL, OLLAMA, Registry, short_count};
 use crate::session::ThinkingLevel;
 
 #[derive(Clone, Default)]
@@ -60,6 +61,19 @@ pub fn choose(
     };
     choice.thinking = flags.thinking.or(choice.thinking).or(saved_level);
     Ok(Chosen { thinking: registry.level_for(&choice, usual), model: Some(choice.model), warnings })
+}
+
+/// Asks the local servers that are set up for their models, and returns what went wrong.
+pub fn discover(registry: &Registry) -> Vec<String> {
+    if registry.config().offline() {
+        return Vec::new();
+    }
+    smol::block_on(local::refresh_all(registry)).iter().map(|error| format!("{error:#}")).collect()
+}
+
+/// Whether a local server is set up that has never been asked for its models.
+pub fn has_unasked_server(registry: &Registry) -> bool {
+    [LLAMA, OLLAMA].iter().any(|provider| registry.has_credentials(provider) && registry.default_of(provider).is_none())
 }
 
 /// The model that the flags name, which is also the one that `--api-key` is for.

@@ -39,6 +39,10 @@ fn agent(config: &Rc<Config>, options: &mut Options, interactive: bool) -> Resul
     let mut session = sessions::open(&options.sessions, config, interactive)?;
     options.warnings.extend(session.take_warnings());
     let registry = Registry::load(config.clone());
+    // The interface asks in the background, since its first frame waits for nothing.
+    if !interactive && models::has_unasked_server(&registry) {
+        options.warnings.extend(models::discover(&registry));
+    }
     let saved = session.model();
     let saved = saved.as_ref().map(|(provider, id)| (provider.as_str(), id.as_str()));
     let chosen = models::choose(&registry, &options.models, saved, session.thinking_level())?;

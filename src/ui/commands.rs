@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::{Action, Context, sessions};
+use super::{Action, Context, models, sessions};
 
 /// Takes the text after the command's name.
 pub type Handler<T> = Rc<dyn Fn(&Context, &str) -> T>;
@@ -21,6 +21,14 @@ pub struct Command {
 
 pub fn built_in() -> Vec<Command> {
     vec![
+        row("model", "[name]", "Choose a model", models::model).completing(models::model_completions),
+        row("thinking", "[level]", "Choose how hard the model thinks", models::thinking)
+            .completing(models::thinking_completions),
+        row("scoped-models", "", "Choose the models to cycle through", models::scoped_models),
+        row("login", "[provider]", "Save a key, sign in, or connect a local server", models::login)
+            .completing(models::login_completions),
+        row("logout", "[provider]", "Remove a saved key", models::logout).completing(models::logout_completions),
+        row("llama", "", "Load and unload the models of a llama.cpp router", models::llama),
         row("new", "", "Start a new session", sessions::new),
         row("resume", "[search]", "Open, rename or delete a saved session", sessions::resume),
         row("name", "[name]", "Name the session, or show its name", sessions::name),

@@ -44,7 +44,11 @@ impl Answer {
 
 pub(super) fn hide(secrets: &[String], text: String) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
-    secrets.fold(text, |text, secret| text.replace(secret, "[hidden]"))
+    secrets.fold(text, |text, secret| {
+        // A long reason is cut short, perhaps in the middle of the secret.
+        let starts = secret.char_indices().skip(4).map(|(end, _)| format!("{}…", &secret[..end]));
+        [secret.clone()].into_iter().chain(starts).fold(text, |text, part| text.replace(&part, "[hidden]"))
+    })
 }
 
 pub(super) fn start(link: Arc<Link>, account: anyhow::Result<Account>, request: Request, options: Options) -> Answer {

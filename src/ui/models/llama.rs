@@ -171,16 +171,18 @@ impl Panel {
         let in_memory =
             Vec::from_iter(self.list.items().iter().filter(|row| row.state.takes_memory()).map(|row| row.id.clone()));
         let (router, id) = (self.router.clone(), row.id.clone());
-        if row.state.takes_memory() {
-            return Some(router.change(vec![id], None).into());
-        } else if in_memory.is_empty() {
-            return Some(router.change(Vec::new(), Some(id)).into());
+        if row.state.takes_memory() || in_memory.is_empty() {
+            let (unload, load) = if row.state.takes_memory() { (vec![id], None) } else { (Vec::new(), Some(id)) };
+            router.change(unload, load);
+            return None;
         }
         let message = format!("Loaded already: {}", in_memory.join(", "));
         let answers = vec![Choice::new("Keep them loaded", Vec::new()), Choice::new("Unload them first", in_memory)];
         let title = format!("Load {id}");
-        let picker =
-            Picker::new(&title, answers, move |answer| router.change(answer.value.clone(), Some(id.clone())).into());
+        let picker = Picker::new(&title, answers, move |answer| {
+            router.change(answer.value.clone(), Some(id.clone()));
+            Action::None
+        });
         Some(Action::open(picker.message(&message)))
     }
 }
@@ -198,7 +200,8 @@ impl Dialog for Panel {
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
         if self.status == Status::Lost && env.is(input, KeyAction::Confirm) {
             self.status = Status::Asking;
-            return Some(self.router.change(Vec::new(), None).into());
+            self.router.change(Vec::new(), None);
+            return None;
         }
         match self.list.handle(input, env) {
             ListEvent::Chosen => self.toggle(),

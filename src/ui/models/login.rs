@@ -198,8 +198,10 @@ fn sign_in(cx: &Context, _: &str) -> Action {
         finish_return(flow.code_from_browser().await);
         returned.set(true);
     });
-    let ask =
-        Ask::new("Sign in to OpenRouter", move |pasted| oauth::code_in(pasted).map(|code| finish(Ok(code)).into()));
+    let ask = Ask::new("Sign in to OpenRouter", move |pasted| {
+        finish(Ok(oauth::code_in(pasted)?));
+        Ok(Action::None)
+    });
     Action::Many(vec![copy, Action::open(AwaitingBrowser { ask: ask.message(&message), has_returned, _listening })])
 }
 

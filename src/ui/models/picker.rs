@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{LIST_ROWS, switch_to, welcome};
-use crate::agent::provider::local;
+use super::{LIST_ROWS, refresh_local, switch_to, welcome};
+
 use crate::config::models::{Choice, Model, short_count};
 use crate::term::{Canvas, Input};
 use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
@@ -46,9 +46,9 @@ fn open(cx: &Context, query: &str) -> Action {
     if !cx.config.offline() {
         let (task_cx, picker) = (cx.clone(), Rc::downgrade(&picker));
         cx.spawn(async move {
-            let errors = local::refresh_all(task_cx.agent.registry()).await;
+            let warnings = refresh_local(&task_cx).await;
             picker.upgrade().into_iter().for_each(|picker| picker.borrow_mut().fill());
-            Action::Many(errors.iter().map(|error| Action::Warning(format!("{error:#}"))).collect())
+            Action::Many(warnings)
         });
     }
     Action::open(picker)

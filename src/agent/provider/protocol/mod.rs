@@ -69,7 +69,7 @@ fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Fault> {
 #[cold]
 fn malformed(error: &serde_json::Error, data: &str) -> Fault {
     Fault::retryable(format!(
-        "The server sent a malformed event ({}): {:.100}",
+        "The server sent a malformed event ({}): {}",
         one_line(&error.to_string()),
         one_line(data)
     ))
