@@ -56,12 +56,17 @@ pub(super) fn start(link: Arc<Link>, account: anyhow::Result<Account>, request: 
     let answer = Answer { packets, secrets: Arc::default() };
     let secrets = answer.secrets.clone();
     smol::unblock(move || {
-        let prepared = || {
-            let wire = encode(&request, &options)?;
-            let post = account.and_then(|account| authorise(wire, &account, &secrets));
-            post.map_err(|error| Fault::fatal(format!("Cannot ask {}: {error:#}", request.model.reference())))
+        let exchange = || {
+            let unusable = |error| Fault::fatal(format!("Cannot ask {}: {error:#}", request.model.reference()));
+            let (account, agent) = (account.map_err(unusable)?, link.agent()?);
+            let post = authorise(encode(&request, &options)?, &account, &secrets).map_err(unusable)?;
+            // The receiver closes before it cuts the link, and cannot cut an agent that is not yet made.
+            if sender.is_closed() {
+                return Err(Fault::fatal("Cancelled"));
+            }
+            relay(&link, agent.run(post).map_err(|error| link.explain(error))?, &sender)
         };
-        let last = prepared().and_then(|post| relay(&link, post, &sender)).unwrap_or_else(Packet::Failed);
+        let last = exchange().unwrap_or_else(Packet::Failed);
         // Nobody may be listening any more.
         let _ = sender.send_blocking(last);
     })
@@ -105,13 +110,7 @@ fn authorise(wire: Wire, account: &Account, secrets: &OnceLock<Vec<String>>) -> 
     Ok(post)
 }
 
-fn relay(link: &Link, post: http::Request<Vec<u8>>, sender: &Sender<Packet>) -> Result<Packet, Fault> {
-    let agent = link.agent()?;
-    // The receiver closes before it cuts the link, and cannot cut an agent that is not yet made.
-    if sender.is_closed() {
-        return Err(Fault::fatal("Cancelled"));
-    }
-    let response = agent.run(post).map_err(|error| link.explain(error))?;
+fn relay(link: &Link, response: http::Response<ureq::Body>, sender: &Sender<Packet>) -> Result<Packet, Fault> {
     if !response.status().is_success() {
         return Err(refusal(response));
     }
