@@ -1,6 +1,8 @@
 //! The command line: arguments become [`Options`], which start a subcommand, a small task or a session.
 
+mod attach;
 pub mod auth;
+mod doctor;
 pub mod flags;
 pub mod headless;
 pub mod manual;

@@ -95,6 +95,15 @@ pub fn open(flags: &SessionFlags, config: &Config, interactive: bool) -> Result<
     Ok(session)
 }
 
+/// The file that `--continue` or `--session` would open.
+pub(super) fn target(flags: &SessionFlags, config: &Config) -> Option<PathBuf> {
+    let (store, cwd) = (flags.store(config), config.cwd());
+    match &flags.session {
+        Some(wanted) => find(&store, &cwd, wanted).ok().map(|found| found.path().into()),
+        None => store.continuable(&cwd).next(),
+    }
+}
+
 fn continue_last(store: &Store, cwd: &Path) -> Result<Session> {
     let Some(path) = store.continuable(cwd).next() else { return Ok(Session::create(store, cwd)) };
     let mut session = Session::open(store, &path)?;
@@ -182,7 +191,7 @@ fn find(store: &Store, cwd: &Path, wanted: &str) -> Result<Found> {
 }
 
 /// The first letter of the answer, in lower case.
-fn ask(question: &str) -> Result<Option<char>> {
+pub(super) fn ask(question: &str) -> Result<Option<char>> {
     write!(io::stderr(), "{}", output::inert(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;

@@ -5,14 +5,15 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::headless::{self, Mode, Prompts};
 use super::output::warn;
-use super::{Options, models, sessions};
+use super::{Options, attach, models, sessions};
 use crate::agent::{Agent, Setup};
 use crate::config::Config;
 use crate::config::models::Registry;
+use crate::ui::{self, console::front};
 
 pub(super) fn session(config: Rc<Config>, options: Options) -> Result<ExitCode> {
     let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -22,9 +23,21 @@ pub(super) fn session(config: Rc<Config>, options: Options) -> Result<ExitCode> 
     }
 }
 
-/// Starts no thread.
-fn interactive(_config: Rc<Config>, _options: Options) -> Result<ExitCode> {
-    bail!("the interactive mode is not available; use --print")
+fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if !is_dumb && attach::offer(&config, &options)? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    // This forks, so no thread may have started yet.
+    let front = if is_dumb { None } else { Some(front::split()?) };
+    if !is_dumb && !config.awaiting_trust().is_empty() {
+        ui::ask(&config, Box::new(ui::resources::TrustDialog::new(&config, || ui::Action::None)))?;
+    }
+    let agent = agent(&config, &mut options, true)?;
+    let inputs = Prompts { files: options.files, messages: options.words }.inputs(&agent, None)?;
+    let warnings = config.trust_notice().into_iter().chain(options.warnings).collect();
+    let command = options.sessions.resume.then(|| "resume".into());
+    ui::run(agent, front, ui::Start { inputs, warnings, verbose: options.verbose, command }).map(|()| ExitCode::SUCCESS)
 }
 
 fn without_interface(config: Rc<Config>, mut options: Options, mode: Mode) -> Result<ExitCode> {

@@ -51,6 +51,20 @@ pub static SUBCOMMANDS: &[Subcommand] = &[
     },
     Subcommand { names: &["list"], operands: "", about: "List the packages", flags: Some(&[]), run: packages::list },
     Subcommand {
+        names: &["attach"],
+        operands: "[number|name]",
+        about: "Take up a pith that is running, or list them if there are several",
+        flags: Some(&[]),
+        run: super::attach::run,
+    },
+    Subcommand {
+        names: &["doctor"],
+        operands: "",
+        about: "Show what was found of the terminal and this machine, and how to fix what is lacking",
+        flags: Some(&[]),
+        run: super::doctor::run,
+    },
+    Subcommand {
         names: &["auth"],
         operands: "<command>",
         about: "Sign in or out, check a provider or print its key",

@@ -167,6 +167,16 @@ impl Terminal {
         self.tty.restore();
     }
 
+    /// Waits until the terminal has answered all that it is going to.
+    pub fn wait_for_answers(&mut self) -> io::Result<()> {
+        while let Some(until) = self.pacer.answers_due_by().filter(|until| *until > Instant::now()) {
+            self.events.clear();
+            self.wait(None, Some(until))?;
+        }
+        self.settle();
+        Ok(())
+    }
+
     pub fn environment(&self) -> &Environment {
         &self.env
     }

@@ -7,6 +7,7 @@ use super::{Action, Context, models, sessions};
 
 /// Takes the text after the command's name.
 pub type Handler<T> = Rc<dyn Fn(&Context, &str) -> T>;
+use crate::config::settings::TuiMode;
 
 #[derive(Clone)]
 pub struct Command {
@@ -46,6 +47,8 @@ pub fn built_in() -> Vec<Command> {
         row("bug", "[description]", "Write a bug report to a local file", super::resources::bug),
         row("debug", "", "Write a debug log with this conversation", super::resources::debug),
         row("copy", "", "Copy the last reply", copy_reply),
+        row("mode", "[fullscreen|regular]", "Switch the screen mode for this run", switch_mode)
+            .completing(|_, _| TuiMode::WORDS.iter().map(|word| (word.to_string(), String::new())).collect()),
         row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
         row("hotkeys", "", "Show the keys in effect", super::prompt::hotkeys),
         row("quit", "", "Leave pith", |_, _| Action::Quit),
@@ -67,6 +70,11 @@ impl Command {
     pub fn completing(self, complete: fn(&Context, &str) -> Vec<(String, String)>) -> Command {
         Command { complete: Some(Rc::new(complete)), ..self }
     }
+}
+
+fn switch_mode(cx: &Context, mode: &str) -> anyhow::Result<()> {
+    let other = if cx.config.settings().tui_mode == TuiMode::Regular { TuiMode::Fullscreen } else { TuiMode::Regular };
+    cx.config.set_for_run("tuiMode", if mode.is_empty() { other.as_str() } else { mode }.into())
 }
 
 fn copy_reply(cx: &Context, _: &str) -> Action {

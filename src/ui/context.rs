@@ -1,8 +1,10 @@
 //! What a command, dialog or task may reach of the application. The rest it asks for with an [`Action`].
 
 use std::cell::{Cell, Ref, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
+
+use smol::channel::{Receiver, Sender, unbounded};
+use smol::future;
 
 use super::Action;
 use super::commands::{self, Command};
@@ -21,19 +23,23 @@ pub struct Context {
     shared: Rc<Shared>,
 }
 
-/// Tasks run inside the event loop, which looks here before it sleeps. So nothing needs waking.
-#[derive(Default)]
 struct Shared {
     keymap: RefCell<Rc<Keymap>>,
     commands: RefCell<Vec<Command>>,
-    actions: RefCell<VecDeque<Action>>,
+    actions: (Sender<Action>, Receiver<Action>),
+    /// Tasks run inside the event loop, which looks here before it sleeps.
     is_stale: Cell<bool>,
 }
 
 impl Context {
     pub fn new(agent: Rc<Agent>) -> Context {
         let config = agent.config().clone();
-        let shared = Rc::new(Shared { commands: commands::built_in().into(), ..Shared::default() });
+        let shared = Rc::new(Shared {
+            keymap: RefCell::default(),
+            commands: commands::built_in().into(),
+            actions: unbounded(),
+            is_stale: Cell::default(),
+        });
         Context { themes: Rc::new(Themes::new(config.clone())), agent, config, shared }
     }
 
@@ -45,7 +51,7 @@ impl Context {
         self.shared.keymap.borrow().clone()
     }
 
-    pub fn set_keymap(&self, keymap: Keymap) {
+    pub(super) fn set_keymap(&self, keymap: Keymap) {
         self.shared.keymap.replace(Rc::new(keymap));
     }
 
@@ -57,9 +63,27 @@ impl Context {
         self.commands().iter().find(|command| command.name.eq_ignore_ascii_case(name)).cloned()
     }
 
+    /// Takes a slash command without its slash.
+    pub fn run_command(&self, line: &str) -> Action {
+        let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        match self.command(name) {
+            Some(command) => (command.run)(self, argument.trim()),
+            None => Action::Error(format!("There is no command /{name}.")),
+        }
+    }
+
     /// Has the application act soon.
     pub fn send(&self, action: Action) {
-        self.shared.actions.borrow_mut().push_back(action);
+        _ = self.shared.actions.0.try_send(action);
+    }
+
+    /// As [`Self::spawn`], but `task` runs to its first wait at once, so that the next key finds it under way.
+    pub fn start(&self, task: impl Future<Output: Into<Action>> + 'static) {
+        let mut task = Box::pin(task);
+        match future::block_on(future::poll_once(&mut task)) {
+            Some(outcome) => self.send(outcome.into()),
+            None => self.spawn(task),
+        }
     }
 
     /// Runs `task` beside the interface, and acts on its outcome: an [`Action`], or a `Result` of one.
@@ -73,11 +97,15 @@ impl Context {
         self.shared.is_stale.set(true);
     }
 
-    pub fn next_action(&self) -> Option<Action> {
-        self.shared.actions.borrow_mut().pop_front()
+    pub(super) fn next_action(&self) -> Option<Action> {
+        self.shared.actions.1.try_recv().ok()
     }
 
-    pub fn take_redraw(&self) -> bool {
+    pub(super) async fn action(&self) -> Action {
+        self.shared.actions.1.recv().await.unwrap_or(Action::Quit)
+    }
+
+    pub(super) fn take_redraw(&self) -> bool {
         self.shared.is_stale.take()
     }
 }

@@ -1,12 +1,20 @@
 //! The interactive application.
+//!
+//! `app` holds the state and runs the loop. Each feature is a function that takes a [`Context`] and answers with an
+//! [`Action`], reached from a row of the table of [`commands`] or of the [`keymap`].
 
 mod action;
+mod app;
+mod ask;
+mod chrome;
 pub mod commands;
 pub mod completion;
+pub mod console;
 mod context;
 pub mod dialog;
 pub mod editor;
 pub mod keymap;
+mod line_mode;
 pub mod models;
 pub mod prompt;
 pub mod resources;
@@ -14,7 +22,36 @@ pub mod sessions;
 pub mod settings;
 pub mod themes;
 pub mod transcript;
+mod view;
 pub mod watch;
 
+use std::rc::Rc;
+
+use anyhow::Result;
+
 pub use action::Action;
+pub use ask::ask;
 pub use context::Context;
+
+use crate::agent::{self, Agent};
+use console::front::Front;
+
+/// What the command line adds to the agent.
+pub struct Start {
+    /// The first prompts.
+    pub inputs: Vec<agent::Input>,
+    pub warnings: Vec<String>,
+    /// Open the header, whatever the settings say.
+    pub verbose: bool,
+    /// A slash command to run first.
+    pub command: Option<String>,
+}
+
+/// Runs until the user quits. Without a `front` it runs in line mode.
+pub fn run(agent: Rc<Agent>, front: Option<Front>, start: Start) -> Result<()> {
+    let cx = Context::new(agent);
+    match front {
+        Some(front) => app::App::new(cx, front, start)?.run(),
+        None => line_mode::run(cx, start),
+    }
+}

@@ -150,9 +150,7 @@ impl Agent {
 
     fn process_for(&self, command: &Command) -> Result<process::Command> {
         let (settings, cwd) = (self.config.settings(), self.config.cwd());
-        let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-        let shell = settings.shell_path.as_ref().map_or_else(|| default_shell(&path), paths::expand_home);
-        let mut process = process::Command::new(shell);
+        let (path, mut process) = (search_path(), process::Command::new(program(&settings)));
         let prefix = settings.shell_command_prefix.as_ref().map_or(String::new(), |prefix| format!("{prefix}\n"));
         let dir = starting_dir(&cwd, command.text)?;
         process.arg("-c").arg(prefix + command.text).current_dir(&dir).env("PWD", &dir);
@@ -218,4 +216,13 @@ fn record(command: &str, hidden: bool, captured: Captured, ending: Ending) -> Ba
         exclude_from_context: hidden,
         extra: Extra::from_iter(file.and_then(Result::err).map(|error| ("fullOutputError".into(), error.into()))),
     }
+}
+
+/// The shell that runs commands.
+pub fn program(settings: &crate::config::Settings) -> PathBuf {
+    settings.shell_path.as_ref().map_or_else(|| default_shell(&search_path()), paths::expand_home)
+}
+
+fn search_path() -> OsString {
+    env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into())
 }

@@ -126,6 +126,8 @@ settings! {
         "terminal.showTerminalProgress" show_terminal_progress: bool = false;
         /// What the agent does when its terminal goes away.
         "onHangup" on_hangup: OnHangup = "stop";
+        /// Seconds that a detached agent with nothing to do waits for a terminal, before it saves and exits.
+        "detachedIdleSeconds" detached_idle_seconds: u64 = 3600, 0..=31_536_000;
     }
     "Tools and shell" {
         /// The tools to start with. Plain names replace the list, `+name` adds one and `-name` removes one.

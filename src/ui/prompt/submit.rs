@@ -69,18 +69,14 @@ impl Prompt {
         self.start(text, async move { agent.prompt(input, Some(delivery)).await.map(drop) });
     }
 
-    /// Starts `work` at once, so that the next key finds it under way. If it fails, `text` is back in the editor.
+    /// If `work` fails, `text` is back in the editor.
     fn start(&self, text: Text, work: impl Future<Output = anyhow::Result<()>> + 'static) {
-        let mut work = Box::pin(async move {
+        self.cx.start(async move {
             match work.await {
                 Ok(()) => Action::None,
                 Err(error) => Action::Many(vec![Request::Restore(text).into(), Action::Error(format!("{error:#}"))]),
             }
         });
-        match smol::future::block_on(smol::future::poll_once(&mut work)) {
-            Some(action) => self.cx.send(action),
-            None => self.cx.spawn(work),
-        }
     }
 
     fn run_in_shell(&mut self, start: usize, hidden: bool) -> Option<Action> {

@@ -1,0 +1,91 @@
+//! The one place where actions take effect.
+
+use super::{App, copy};
+use crate::ui::dialog::Pager;
+use crate::ui::keymap::KeyAction;
+use crate::ui::transcript::Level;
+use crate::ui::{Action, models};
+
+impl App {
+    pub(super) fn apply(&mut self, action: Action) {
+        match action {
+            Action::None => {}
+            Action::Many(actions) => actions.into_iter().for_each(|action| self.apply(action)),
+            Action::OpenDialog(dialog) => self.dialogs.push(dialog),
+            Action::CloseDialog => self.dialogs.pop(),
+            Action::Command(line) => self.apply(self.cx.run_command(&line)),
+            Action::Key(key) => {
+                let action = self.on_key_action(key);
+                self.apply(action);
+            }
+            Action::Prompt(request) => self.prompt.apply(request).into_iter().for_each(|action| self.apply(action)),
+            Action::Info(text) => self.transcript.notice(Level::Info, &text),
+            Action::Warning(text) => self.transcript.notice(Level::Warning, &text),
+            Action::Error(text) => self.transcript.notice(Level::Error, &text),
+            Action::Flash(text) => self.flash(text),
+            Action::Copy(text) => {
+                self.console.terminal().into_iter().for_each(|terminal| copy::copy(&self.cx, terminal, &text))
+            }
+            Action::Lend(command, then) => self.console.lend(*command, then),
+            Action::Detach => {
+                let detached = self.console.detach();
+                self.apply(detached.into());
+            }
+            Action::Reload => {
+                self.transcript.refresh();
+                self.push_header();
+                self.load_keys_and_warn();
+            }
+            Action::Quit => self.is_quitting = true,
+        }
+    }
+
+    fn on_key_action(&mut self, key: KeyAction) -> Action {
+        let command = |name: &str| Action::Command(name.into());
+        match key {
+            KeyAction::SelectModel => return command("model"),
+            KeyAction::NextModel => return models::cycle_model(&self.cx, true),
+            KeyAction::PreviousModel => return models::cycle_model(&self.cx, false),
+            KeyAction::NewSession => return command("new"),
+            KeyAction::OpenTree => return command("tree"),
+            KeyAction::ForkSession => return command("fork"),
+            KeyAction::ResumeSession => return command("resume"),
+            KeyAction::CopyMessage => {
+                return self.fullscreen.take_selection(&self.transcript).map_or(command("copy"), Action::Copy);
+            }
+            KeyAction::ToggleThinking => return self.toggle_thinking(),
+            KeyAction::ExpandTools => return self.toggle_tools(),
+            KeyAction::ExpandTool if !self.is_fullscreen() => return self.page_last_output(),
+            KeyAction::Suspend => self.console.suspend(),
+            _ => self.fullscreen.act(key, &mut self.transcript),
+        }
+        Action::None
+    }
+
+    fn toggle_thinking(&mut self) -> Action {
+        let hides = !self.cx.config.settings().hide_thinking_block;
+        let scope = if self.is_fullscreen() { "" } else { " from here on" };
+        self.fullscreen.deselect();
+        self.flash(format!("Thinking is {}{scope}", if hides { "hidden" } else { "shown" }));
+        self.cx.config.set("hideThinkingBlock", hides).into()
+    }
+
+    fn toggle_tools(&mut self) -> Action {
+        self.transcript.toggle_all();
+        self.fullscreen.deselect();
+        if self.is_fullscreen() {
+            return Action::None;
+        }
+        let state = if self.transcript.is_expanded() { "shown in full" } else { "shortened" };
+        Action::Flash(format!(
+            "Output is {state} from here on. {} opens the last.",
+            self.cx.keymap().label(KeyAction::ExpandTool)
+        ))
+    }
+
+    /// What is in the scrollback cannot unfold.
+    fn page_last_output(&self) -> Action {
+        let pager = self.transcript.last_output().map(|output| Action::open(Pager::text("Last output", output)));
+        pager.unwrap_or_else(|| Action::Flash("No tool has run yet".into()))
+    }
+}

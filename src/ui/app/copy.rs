@@ -1,0 +1,54 @@
+//! Puts text on the user's clipboard, by every way that may lead there: the terminal, tmux and the desktop.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use crate::term::{Environment, Terminal};
+use crate::ui::{Action, Context};
+
+/// Terminals drop longer sequences, or print them.
+const MAX_TERMINAL_BYTES: usize = 750_000;
+
+/// Programs that take the clipboard's text on their input, each with a variable that is set where it works.
+const DESKTOPS: [(&str, &str); 6] = [
+    ("WSL_DISTRO_NAME", "iconv -f UTF-8 -t UTF-16LE | clip.exe"),
+    ("WAYLAND_DISPLAY", "wl-copy"),
+    ("DISPLAY", "xclip -selection clipboard"),
+    ("DISPLAY", "xsel --clipboard --input"),
+    ("TERMUX_VERSION", "termux-clipboard-set"),
+    (if cfg!(target_os = "macos") { "PATH" } else { "" }, "pbcopy"),
+];
+/// By default tmux ignores a program's OSC 52, but sends its own for this.
+const TMUX: &str = "tmux load-buffer -w -";
+
+pub fn copy(cx: &Context, terminal: &mut Terminal, text: &str) {
+    let is_sent = text.len() <= MAX_TERMINAL_BYTES && !terminal.capabilities().basic;
+    if is_sent {
+        terminal.copy(text);
+    }
+    let (env, text) = (terminal.environment().clone(), text.to_owned());
+    let lines = text.lines().count();
+    cx.spawn(async move {
+        match smol::unblock(move || run_programs(&env, &text)).await || is_sent {
+            true if lines > 1 => Action::Flash(format!("Copied {lines} lines")),
+            true => Action::Flash("Copied".into()),
+            false => Action::Warning(format!(
+                "Nothing was copied: no clipboard program is at hand, and a terminal takes at most {} kB. Use /export.",
+                MAX_TERMINAL_BYTES / 1000
+            )),
+        }
+    });
+}
+
+/// Returns whether any took the text.
+fn run_programs(env: &Environment, text: &str) -> bool {
+    let run = |script: &str| {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script]).envs(&env.0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let Ok(mut child) = shell.spawn() else { return false };
+        let is_written = child.stdin.take().is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
+        child.wait().is_ok_and(|status| status.success()) && is_written
+    };
+    let mut desktops = DESKTOPS.iter().filter(|(variable, _)| !env.is_remote() && env.get(variable).is_some());
+    (env.get("TMUX").is_some() && run(TMUX)) | desktops.any(|(_, script)| run(script))
+}

@@ -1,0 +1,108 @@
+//! The loop: take all that is ready, draw once if the link has room, sleep.
+
+use std::pin::{Pin, pin};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::App;
+use crate::agent::Events;
+use crate::ui::Action;
+use crate::ui::view::Scrollback;
+
+/// How long tasks may keep each other busy before the keyboard and the screen get a turn.
+const TURN: Duration = Duration::from_millis(4);
+
+/// Why a frame is wanted.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Nothing,
+    Change,
+    /// Someone waits to see their key.
+    Echo,
+}
+
+impl App {
+    pub fn run(mut self) -> Result<()> {
+        let (agent, mut need) = (self.cx.agent.clone(), Need::Echo);
+        let (events, mut inputs) = (agent.subscribe(), Vec::new());
+        let mut tasks = pin!(agent.executor().run(std::future::pending()));
+        let cx = self.cx.clone();
+        self.cx.spawn(async move { watch_themes(&cx).await });
+        self.work(tasks.as_mut(), &events);
+        while !self.is_quitting {
+            let until = self.draw_if_due(&mut need);
+            if self.console.wait(until, &mut inputs) {
+                // A terminal that has just attached has seen nothing.
+                self.scrollback = Scrollback::new();
+            }
+            for input in inputs.drain(..) {
+                let action = if self.is_quitting { Action::None } else { self.on_terminal_event(input) };
+                self.apply(action);
+                need = Need::Echo;
+                // A key can start work or open a dialog that the next must find there.
+                self.work_if_woken(tasks.as_mut(), &events);
+            }
+            if self.work_if_woken(tasks.as_mut(), &events) {
+                need = need.max(Need::Change);
+            }
+        }
+        smol::block_on(smol::future::or(agent.shutdown(), tasks));
+        std::iter::from_fn(|| events.try_next()).for_each(|event| self.on_agent_event(&event));
+        let (saved, lines) = (self.prompt.save(), self.last_lines());
+        self.console.close(lines);
+        saved
+    }
+
+    /// Returns whether anything on show may have changed.
+    fn work_if_woken(&mut self, mut tasks: Pin<&mut impl Future<Output = ()>>, events: &Events) -> bool {
+        let (started, mut has_changed) = (Instant::now(), self.take_news(events));
+        while started.elapsed() < TURN && self.console.bell.take_ring() {
+            has_changed |= self.work(tasks.as_mut(), events);
+        }
+        has_changed
+    }
+
+    fn work(&mut self, tasks: Pin<&mut impl Future<Output = ()>>, events: &Events) -> bool {
+        self.console.take_signals();
+        _ = tasks.poll(&mut self.console.bell.context());
+        self.take_news(events)
+    }
+
+    fn take_news(&mut self, events: &Events) -> bool {
+        let mut has_changed = false;
+        loop {
+            if let Some(event) = events.try_next() {
+                self.on_agent_event(&event);
+            } else if let Some(action) = self.cx.next_action() {
+                self.apply(action);
+            } else {
+                return self.cx.take_redraw() || has_changed;
+            }
+            has_changed = true;
+        }
+    }
+
+    /// Returns when to come back.
+    fn draw_if_due(&mut self, need: &mut Need) -> Option<Instant> {
+        let now = Instant::now();
+        self.console.follow(&self.cx.config.settings());
+        if self.next_change().is_some_and(|at| at <= now) {
+            *need = Need::Change.max(*need);
+        }
+        let terminal = self.console.terminal()?;
+        if *need != Need::Nothing
+            && let Some(budget) = terminal.budget(*need == Need::Echo, now)
+        {
+            *need = if self.draw(budget, now) { Need::Nothing } else { Need::Change };
+        }
+        if *need == Need::Nothing { self.next_change() } else { self.console.terminal()?.ready_at() }
+    }
+}
+
+async fn watch_themes(cx: &crate::ui::Context) {
+    loop {
+        cx.themes.changed().await;
+        cx.redraw();
+    }
+}

@@ -1,0 +1,136 @@
+//! One frame: the transcript, and under it the dock with a margin row, the prompt or a dialog, and the footer.
+
+use std::time::{Duration, Instant};
+
+use super::App;
+use crate::config::settings::{ExitOutput, Scrollbar};
+use crate::render::{Role, wrap};
+use crate::term::{Budget, Capabilities, Line, Mode, Terminal, text};
+use crate::ui::Context;
+use crate::ui::chrome::footer;
+use crate::ui::dialog::Env;
+use crate::ui::transcript::{Level, Look};
+
+const FLASH: Duration = Duration::from_secs(3);
+
+/// The heights of the dock's parts.
+struct Dock {
+    margin: usize,
+    controls: usize,
+    footer: usize,
+}
+
+impl Dock {
+    /// On a low screen the footer and the margin give way, and the transcript keeps a row while it can.
+    fn fit(wanted: usize, rows: usize, needs_margin: bool) -> Dock {
+        let footer = footer::HEIGHT.min(rows.saturating_sub(4) / 2);
+        let margin = usize::from(rows >= 10 || (needs_margin && rows > 1));
+        Dock { margin, controls: wanted.min(rows - footer - margin - usize::from(rows > 3)), footer }
+    }
+
+    fn height(&self) -> usize {
+        self.margin + self.controls + self.footer
+    }
+}
+
+impl App {
+    pub(super) fn flash(&mut self, text: String) {
+        self.flash = Some((text, Instant::now() + FLASH));
+    }
+
+    /// When the frame next changes with no event to cause it.
+    pub(super) fn next_change(&self) -> Option<Instant> {
+        let flash = self.flash.as_ref().map(|(_, until)| *until);
+        [self.status.deadline(), self.transcript.deadline(), self.fullscreen.deadline(), flash]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Returns whether the terminal has been sent all of it.
+    pub(super) fn draw(&mut self, budget: Budget, now: Instant) -> bool {
+        let (theme, keymap, settings) = (self.cx.theme(), self.cx.keymap(), self.cx.config.settings());
+        let env = Env { theme: &theme, keymap: &keymap };
+        self.cx.themes.take_problems().iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
+        self.transcript.set_look(look(&self.cx, self.console.terminal()));
+        self.flash.take_if(|(_, until)| *until <= now);
+        let Some(terminal) = self.console.terminal() else { return true };
+        terminal.report(self.status.report(&self.cx.agent));
+        let status = self.status.line(&self.cx.agent, terminal, env, now);
+
+        let screen = terminal.screen();
+        let (size, is_fullscreen) = (screen.size(), screen.mode() == Mode::Fullscreen);
+        let wanted = match self.dialogs.top() {
+            Some(dialog) => dialog.height(size.cols, env),
+            None => self.prompt.height(size.cols, size.rows),
+        };
+        let dock = Dock::fit(wanted, size.rows, self.fullscreen.is_search_open() || self.flash.is_some());
+        let (mut body, mut is_behind) = (size.rows - dock.height(), false);
+        if is_fullscreen {
+            self.scrollback.fall_behind();
+        } else {
+            is_behind = self.scrollback.advance(&self.transcript, &theme, screen, body);
+            body = self.scrollback.live_height();
+        }
+
+        let mut canvas = screen.frame(body + dock.height(), dock.height());
+        let mut controls = canvas.rows(body + dock.margin, dock.controls);
+        match self.dialogs.top() {
+            Some(dialog) => dialog.draw(&mut controls, env),
+            None => self.prompt.draw(&mut controls, &status),
+        }
+        let mut footer = canvas.rows(body + dock.margin + dock.controls, dock.footer);
+        footer::draw(&mut footer, &self.cx.agent, self.branch.name(&self.cx).as_deref(), &theme);
+        if is_fullscreen {
+            self.fullscreen.draw(&mut canvas.rows(0, body), &mut self.transcript, &settings, env);
+        } else {
+            self.scrollback.draw(&mut canvas.rows(0, body));
+        }
+        let mut margin = canvas.rows(body, dock.margin);
+        match &self.flash {
+            Some((flash, _)) if !self.fullscreen.is_search_open() => {
+                margin.text(size.cols.saturating_sub(text::width(flash) + 1), 0, flash, theme.fg(Role::Muted));
+            }
+            _ if is_fullscreen => self.fullscreen.draw_margin(&mut margin, env),
+            _ => {}
+        }
+        screen.present(budget) && !is_behind
+    }
+
+    /// What stays in the terminal after pith has gone.
+    pub(super) fn last_lines(&mut self) -> Vec<Line> {
+        let look = look(&self.cx, self.console.terminal());
+        let (theme, width) = (look.theme.clone(), look.width);
+        self.transcript.set_look(look);
+        let has_entries = self.transcript.last().is_some_and(|last| last.block > 0);
+        let prints = !self.is_fullscreen()
+            || (has_entries && self.cx.config.settings().fullscreen_exit_output == ExitOutput::Transcript);
+        let mut lines = if prints { self.scrollback.rest(&self.transcript, &theme, width) } else { Vec::new() };
+        let session = self.cx.agent.session();
+        if session.is_saved() {
+            let hint = Line::styled("To continue: ", theme.fg(Role::Dim))
+                .with(&format!("pith --session {}", session.id()), theme.fg(Role::Text));
+            lines.extend(prints.then(Line::new).into_iter().chain(wrap(&hint, width)));
+        }
+        lines
+    }
+}
+
+pub fn look(cx: &Context, mut terminal: Option<&mut Terminal>) -> Look {
+    let settings = cx.config.settings();
+    let screen = terminal.as_mut().map(|terminal| &*terminal.screen());
+    let has_scrollbar = settings.fullscreen_scrollbar == Scrollbar::Always
+        && screen.is_some_and(|screen| screen.mode() == Mode::Fullscreen);
+    let unknown = Capabilities::default();
+    let Capabilities { links, pictures, cell_pixels: (cell_width, cell_height), .. } =
+        *screen.map_or(&unknown, |screen| screen.capabilities());
+    Look {
+        width: screen.map_or(80, |screen| (screen.size().cols - usize::from(has_scrollbar)).max(1)),
+        theme: cx.theme(),
+        keymap: cx.keymap(),
+        cwd: cx.config.cwd(),
+        links,
+        cell: pictures.map(|_| (cell_width as u16, cell_height as u16)),
+        settings,
+    }
+}

@@ -1,0 +1,146 @@
+//! The application's state, and where input, agent events and actions go.
+
+mod actions;
+mod copy;
+mod event_loop;
+mod frame;
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+pub use frame::look;
+
+use super::chrome::{Branch, Status, header};
+use super::console::Console;
+use super::console::front::Front;
+use super::dialog::{Env, Stack};
+use super::keymap::{self, Keymap};
+use super::prompt::Prompt;
+use super::transcript::{Level, Transcript};
+use super::view::{Fullscreen, Scrollback};
+use super::{Action, Context, Start, models};
+use crate::agent::Event;
+use crate::term::{self, Input, MAX_PASTE_BYTES, Mode, MouseAction};
+
+pub struct App {
+    cx: Context,
+    console: Console,
+    transcript: Transcript,
+    fullscreen: Fullscreen,
+    scrollback: Scrollback,
+    prompt: Prompt,
+    dialogs: Stack,
+    status: Status,
+    branch: Branch,
+    /// A word that shows until the time beside it.
+    flash: Option<(String, Instant)>,
+    is_verbose: bool,
+    is_quitting: bool,
+}
+
+impl App {
+    pub fn new(cx: Context, front: Front, start: Start) -> Result<App> {
+        let mut console = Console::open(cx.clone(), front)?;
+        let mut app = App {
+            transcript: Transcript::new(frame::look(&cx, console.terminal())),
+            prompt: Prompt::new(cx.clone()),
+            cx,
+            console,
+            fullscreen: Fullscreen::default(),
+            scrollback: Scrollback::new(),
+            dialogs: Stack::default(),
+            status: Status::default(),
+            branch: Branch::default(),
+            flash: None,
+            is_verbose: start.verbose,
+            is_quitting: false,
+        };
+        app.show_branch();
+        app.load_keys_and_warn();
+        start.warnings.iter().for_each(|warning| app.transcript.notice(Level::Warning, warning));
+        app.prompt.open(start.inputs);
+        if app.cx.agent.model().is_none() {
+            app.cx.send(models::first_start(&app.cx));
+        }
+        start.command.into_iter().for_each(|command| app.cx.send(Action::Command(command)));
+        Ok(app)
+    }
+
+    /// Fills the transcript from the session.
+    fn show_branch(&mut self) {
+        self.transcript.clear();
+        self.push_header();
+        self.transcript.load(self.cx.agent.session().branch());
+        (self.fullscreen, self.scrollback) = (Fullscreen::default(), Scrollback::new());
+    }
+
+    fn push_header(&mut self) {
+        let (cx, is_verbose) = (self.cx.clone(), self.is_verbose);
+        self.transcript.push(move |look, is_open| header::lines(&cx, look, is_open, is_verbose));
+    }
+
+    fn load_keys_and_warn(&mut self) {
+        let (keymap, problems) = Keymap::load(&self.cx.config);
+        self.cx.set_keymap(keymap);
+        for problem in [self.cx.config.problems(), self.cx.agent.registry().problems(), problems].concat() {
+            self.transcript.notice(Level::Warning, &problem);
+        }
+    }
+
+    fn is_fullscreen(&mut self) -> bool {
+        self.console.terminal().is_none_or(|terminal| terminal.screen().mode() == Mode::Fullscreen)
+    }
+
+    fn on_agent_event(&mut self, event: &Event) {
+        match event {
+            Event::BranchChanged => self.show_branch(),
+            Event::Warning(warning) => self.transcript.notice(Level::Warning, warning),
+            _ => self.transcript.apply(event),
+        }
+        self.status.on_event(event);
+        self.prompt.on_event(event);
+    }
+
+    fn on_terminal_event(&mut self, event: term::Event) -> Action {
+        match event {
+            term::Event::Input(input) => self.on_input(&input),
+            term::Event::PasteTooLarge => Action::Error(format!(
+                "The paste is over {} MB, and was left out. Attach a file with @path.",
+                MAX_PASTE_BYTES >> 20
+            )),
+            term::Event::Changed => {
+                self.console
+                    .terminal()
+                    .into_iter()
+                    .for_each(|terminal| self.cx.themes.set_palette(&terminal.capabilities().palette));
+                self.fullscreen.deselect();
+                Action::None
+            }
+        }
+    }
+
+    /// Input goes to the first that takes it: a dialog, the search, the transcript, the prompt.
+    fn on_input(&mut self, input: &Input) -> Action {
+        let (theme, keymap, is_fullscreen) = (self.cx.theme(), self.cx.keymap(), self.is_fullscreen());
+        let env = Env { theme: &theme, keymap: &keymap };
+        let is_wheel = matches!(input, Input::Mouse(mouse) if matches!(mouse.action, MouseAction::WheelUp | MouseAction::WheelDown));
+        match (input, self.dialogs.top()) {
+            (Input::Focus(true), _) => {}
+            (Input::Focus(false), _) => self.fullscreen.on_focus_lost(),
+            (Input::Mouse(mouse), dialog) if dialog.is_none() || !is_wheel => {
+                return self.fullscreen.on_mouse(*mouse, &mut self.transcript, &self.cx.config.settings());
+            }
+            (_, Some(dialog)) => return dialog.handle(input, env).unwrap_or(Action::None),
+            _ if is_fullscreen && self.fullscreen.search_takes(input, env) => {}
+            (Input::Key(key), _)
+                if is_fullscreen && let Some(action) = keymap.action(keymap::Context::Transcript, *key) =>
+            {
+                return Action::Key(action);
+            }
+            _ if is_fullscreen && self.fullscreen.is_search_open() => {}
+            _ => return self.prompt.handle(input).unwrap_or(Action::None),
+        }
+        Action::None
+    }
+}

@@ -1,0 +1,67 @@
+//! One dialog on its own, below the shell's prompt, for a question that comes before the application or without it.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::Action;
+use super::console::{Bell, preferences_of};
+use super::dialog::{Dialog, Env, Stack};
+use super::keymap::Keymap;
+use super::themes::Themes;
+use crate::config::Config;
+use crate::render::{Role, wrap};
+use crate::term::{Environment, Event, Line, Mode, Terminal};
+
+/// Returns when the dialog has closed. Of its actions, only those on dialogs and notices take effect.
+pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<()> {
+    let (mut bell, themes, (keymap, _)) = (Bell::new()?, Themes::new(config.clone()), Keymap::load(config));
+    let preferences = preferences_of(&config.settings());
+    let mut terminal = Terminal::open(io::stdin().as_fd(), Environment::of_process(), preferences, Mode::Regular)?;
+    let (mut dialogs, mut events, mut notices) = (Stack::default(), Vec::new(), Vec::<String>::new());
+    dialogs.push(dialog);
+    loop {
+        themes.set_palette(&terminal.capabilities().palette);
+        let (theme, cols) = (themes.theme(), terminal.screen().size().cols);
+        let env = Env { theme: &theme, keymap: &keymap };
+        for event in events.drain(..) {
+            if let (Event::Input(input), Some(dialog)) = (event, dialogs.top()) {
+                dialog.handle(&input, env).into_iter().for_each(|action| apply(action, &mut dialogs, &mut notices));
+            }
+        }
+        let lines = notices.drain(..).flat_map(|notice| wrap(&Line::styled(&notice, theme.fg(Role::Warning)), cols));
+        lines.for_each(|line| terminal.screen().append(line));
+        let Some(dialog) = dialogs.top() else {
+            terminal.leave_with(Vec::new());
+            return Ok(());
+        };
+        let is_drawn = terminal.budget(true, Instant::now()).is_some_and(|budget| {
+            let height = dialog.height(cols, env);
+            dialog.draw(&mut terminal.screen().frame(height, height), env);
+            terminal.screen().present(budget)
+        });
+        bell.take_ring();
+        while let Some(signal) = bell.next_signal() {
+            if signal != libc::SIGWINCH {
+                bail!("Stopped by a signal.");
+            }
+            terminal.resized(Instant::now());
+        }
+        let until = terminal.ready_at().filter(|_| !is_drawn);
+        bell.sleep(until, |bell, until| terminal.wait(Some(bell), until))?;
+        terminal.take_events(&mut events);
+    }
+}
+
+fn apply(action: Action, dialogs: &mut Stack, notices: &mut Vec<String>) {
+    match action {
+        Action::Many(actions) => actions.into_iter().for_each(|action| apply(action, dialogs, notices)),
+        Action::OpenDialog(dialog) => dialogs.push(dialog),
+        Action::CloseDialog => dialogs.pop(),
+        Action::Warning(text) | Action::Error(text) => notices.push(text),
+        _ => {}
+    }
+}

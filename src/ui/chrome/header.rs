@@ -1,0 +1,79 @@
+//! The first block of the transcript: the version, key hints and what was loaded.
+
+use crate::config::settings::QuietStartup;
+use crate::render::{Role, Theme, wrap};
+use crate::term::{Color, Line, Style};
+use crate::ui::keymap::{KeyAction, Keymap};
+use crate::ui::transcript::Look;
+use crate::ui::{Context, resources};
+
+/// The first few show at all times, and the rest when the header is open.
+const HINTS: [(Trigger, &str); 15] = [
+    (Trigger::Text("/"), "commands"),
+    (Trigger::Text("@"), "files"),
+    (Trigger::Text("!"), "shell"),
+    (Trigger::Key(KeyAction::Interrupt), "stop"),
+    (Trigger::Key(KeyAction::Exit), "quit"),
+    (Trigger::Key(KeyAction::ExpandTools), "more"),
+    (Trigger::Key(KeyAction::NewLine), "new line"),
+    (Trigger::Key(KeyAction::FollowUp), "follow up"),
+    (Trigger::Key(KeyAction::SelectModel), "model"),
+    (Trigger::Key(KeyAction::CycleThinking), "thinking level"),
+    (Trigger::Key(KeyAction::ToggleThinking), "show thinking"),
+    (Trigger::Key(KeyAction::HistorySearch), "history"),
+    (Trigger::Key(KeyAction::ExternalEditor), "external editor"),
+    (Trigger::Key(KeyAction::PasteClipboard), "paste an image"),
+    (Trigger::Text("/hotkeys"), "all keys"),
+];
+const SHORT_HINTS: usize = 6;
+
+enum Trigger {
+    Text(&'static str),
+    Key(KeyAction),
+}
+
+pub fn lines(cx: &Context, look: &Look, is_open: bool, is_verbose: bool) -> Vec<Line> {
+    let quiet = if is_verbose { QuietStartup::Off } else { look.settings.quiet_startup };
+    let (theme, is_open) = (&*look.theme, is_open || is_verbose);
+    if quiet == QuietStartup::On {
+        return Vec::new();
+    }
+    let title = Line::styled("pith", theme.fg(Role::Accent).bold())
+        .with(concat!(" ", env!("CARGO_PKG_VERSION")), theme.fg(Role::Dim));
+    let margin = look.margin(Color::Default, 0);
+    let width = look.right().saturating_sub(margin.width()).max(1);
+    let mut lines = wrap(&title, width);
+    lines.extend(hints(&HINTS[..if is_open { HINTS.len() } else { SHORT_HINTS }], &look.keymap, theme, width));
+    if quiet == QuietStartup::Off {
+        let loaded = resources::summary(&cx.config, theme, width, is_open);
+        lines.extend((!loaded.is_empty()).then(Line::new).into_iter().chain(loaded));
+    }
+    let indent = |line: &Line| {
+        let mut row = margin.clone();
+        row.append(line);
+        row.join = line.join;
+        row
+    };
+    lines.iter().map(indent).collect()
+}
+
+/// A hint is never split between rows.
+fn hints(hints: &[(Trigger, &str)], keymap: &Keymap, theme: &Theme, width: usize) -> Vec<Line> {
+    let mut rows: Vec<Line> = Vec::new();
+    for (trigger, meaning) in hints {
+        let key = match trigger {
+            Trigger::Text(text) => text.to_string(),
+            Trigger::Key(action) => keymap.label(*action),
+        };
+        let hint = Line::styled(&key, theme.fg(Role::Muted)).with(" ", Style::PLAIN).with(meaning, theme.fg(Role::Dim));
+        match rows.last_mut() {
+            _ if key.is_empty() => {}
+            Some(row) if row.width() + 3 + hint.width() <= width => {
+                row.push(" · ", theme.fg(Role::Dim));
+                row.append(&hint);
+            }
+            _ => rows.extend(wrap(&hint, width)),
+        }
+    }
+    rows
+}

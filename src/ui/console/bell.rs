@@ -1,0 +1,82 @@
+//! Wakes the event loop from its `poll`: for a task that another thread has made ready, or for a signal.
+//!
+//! The loop sleeps on the terminal itself, rather than in a reactor, so a key costs one wake-up of one thread.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Instant;
+
+use async_signal::{Signal, Signals};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use smol::stream::Stream;
+
+const AWAKE: u8 = 0;
+const ASLEEP: u8 = 1;
+const RUNG: u8 = 2;
+
+pub struct Bell {
+    clapper: Arc<Clapper>,
+    waker: Waker,
+    pipe: PipeReader,
+    signals: Signals,
+}
+
+struct Clapper {
+    state: AtomicU8,
+    pipe: PipeWriter,
+}
+
+impl Wake for Clapper {
+    fn wake(self: Arc<Self>) {
+        if self.state.swap(RUNG, SeqCst) == ASLEEP {
+            _ = (&self.pipe).write(&[0]);
+        }
+    }
+}
+
+impl Bell {
+    pub fn new() -> io::Result<Bell> {
+        let (pipe, writer) = io::pipe()?;
+        let clapper = Arc::new(Clapper { state: AWAKE.into(), pipe: writer });
+        let signals = Signals::new([Signal::Winch, Signal::Hup, Signal::Term, Signal::Int, Signal::Quit])?;
+        Ok(Bell { waker: clapper.clone().into(), clapper, pipe, signals })
+    }
+
+    /// Futures that are polled in this context ring the bell.
+    pub fn context(&self) -> Context<'_> {
+        Context::from_waker(&self.waker)
+    }
+
+    pub fn next_signal(&mut self) -> Option<i32> {
+        match Pin::new(&mut self.signals).poll_next(&mut Context::from_waker(&self.waker)) {
+            Poll::Ready(Some(Ok(signal))) => Some(signal as i32),
+            _ => None,
+        }
+    }
+
+    /// Whether it has rung since this was last asked.
+    pub fn take_ring(&self) -> bool {
+        self.clapper.state.swap(AWAKE, SeqCst) == RUNG
+    }
+
+    /// Has `sleep` wait for the bell's descriptor until a time, which is now if it has rung already.
+    pub fn sleep<T>(&self, until: Option<Instant>, sleep: impl FnOnce(BorrowedFd, Option<Instant>) -> T) -> T {
+        let is_asleep = self.clapper.state.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok();
+        let result = sleep(self.pipe.as_fd(), if is_asleep { until } else { Some(Instant::now()) });
+        if is_asleep && self.clapper.state.compare_exchange(ASLEEP, AWAKE, SeqCst, SeqCst).is_err() {
+            _ = (&self.pipe).read_exact(&mut [0]);
+        }
+        result
+    }
+
+    pub fn sleep_alone(&self, until: Option<Instant>) {
+        self.sleep(until, |bell, until| {
+            let timeout = until.and_then(|at| Timespec::try_from(at.saturating_duration_since(Instant::now())).ok());
+            _ = poll(&mut [PollFd::new(&bell, PollFlags::IN)], timeout.as_ref());
+        });
+    }
+}

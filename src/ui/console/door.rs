@@ -1,0 +1,82 @@
+//! The socket through which another terminal can take this process over. Only its user may enter the folder.
+
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use smol::Async;
+
+use super::wire::{self, Request};
+use crate::config::Config;
+use crate::config::file::{self, Access};
+use crate::term::Environment;
+
+/// How long a visitor may take to say what it wants.
+const REQUEST_WAIT: Duration = Duration::from_secs(2);
+
+pub enum Visitor {
+    Asking(UnixStream),
+    Attaching { front: UnixStream, tty: OwnedFd, env: Environment },
+}
+
+/// The socket is removed on drop.
+pub struct Door {
+    listener: Async<UnixListener>,
+    path: PathBuf,
+}
+
+impl Door {
+    pub fn open(config: &Config) -> Result<Door> {
+        let path = socket_of(config, std::process::id());
+        let listen = || {
+            file::create_parent(&path, Access::Private)?;
+            fs::set_permissions(folder(config), fs::Permissions::from_mode(0o700))?;
+            _ = fs::remove_file(&path);
+            Async::<UnixListener>::bind(&path)
+        };
+        Ok(Door { listener: listen().with_context(|| format!("Cannot listen at {}", path.display()))?, path })
+    }
+
+    pub async fn next_visitor(&self) -> Result<Option<Visitor>> {
+        let stream = self.listener.accept().await?.0.into_inner()?;
+        Ok(smol::unblock(|| greet(stream)).await.ok())
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
+    }
+}
+
+fn greet(stream: UnixStream) -> std::io::Result<Visitor> {
+    stream.set_nonblocking(false)?;
+    stream.set_read_timeout(Some(REQUEST_WAIT))?;
+    Ok(match wire::receive(&stream)? {
+        Request::Describe => Visitor::Asking(stream),
+        Request::Attach(env) => {
+            Visitor::Attaching { tty: wire::receive_descriptor(&stream)?, front: stream, env: Environment(env) }
+        }
+    })
+}
+
+/// Not under `XDG_RUNTIME_DIR`, which goes when the user logs out. Each host has its own, since homes can be shared.
+fn folder(config: &Config) -> PathBuf {
+    let mut host = [0u8; 256];
+    // SAFETY: the length is the buffer's own.
+    unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len()) };
+    let short = host.into_iter().take_while(|byte| !b"\0./".contains(byte)).take(16).map(char::from);
+    config.own_dir().join(format!("run-{}", short.collect::<String>()))
+}
+
+pub fn socket_of(config: &Config, pid: u32) -> PathBuf {
+    folder(config).join(pid.to_string())
+}
+
+pub fn sockets(config: &Config) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder(config)).into_iter().flatten().flatten().map(|entry| entry.path())
+}

@@ -1,0 +1,115 @@
+//! The process that the shell waits for. It only passes signals on to the worker, which has the terminal.
+//!
+//! A process with threads cannot give the shell back and live on, so the interactive mode forks before it has any.
+//! `pith attach` is a front too, for a worker that it did not start.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, waitpid};
+
+use super::door;
+use super::wire::{self, Description, Order, Request};
+use crate::config::Config;
+use crate::term::Environment;
+
+/// How long a worker may take to describe itself. A suspended one never does.
+const DESCRIBE_WAIT: Duration = Duration::from_secs(1);
+
+/// The socket to the worker, for the signal handler.
+static WORKER: AtomicI32 = AtomicI32::new(-1);
+
+/// The worker's way to its front.
+pub struct Front(pub(super) UnixStream);
+
+/// Forks, and returns only in the worker. It must be called while the process has one thread.
+pub fn split() -> Result<Front> {
+    let (to_worker, to_front) = UnixStream::pair()?;
+    // SAFETY: with no other thread, no lock can be held in the child.
+    match unsafe { libc::fork() } {
+        ..0 => Err(io::Error::last_os_error()).context("Cannot start pith's worker process"),
+        0 => {
+            end_with_front(true);
+            Ok(Front(to_front))
+        }
+        worker => {
+            drop(to_front);
+            std::process::exit(if serve(&to_worker) { 0 } else { exit_code_of(worker) });
+        }
+    }
+}
+
+/// A front dies unasked only of `SIGKILL`, which is meant for the worker too. Elsewhere than on Linux, the worker
+/// sees the socket close.
+pub(super) fn end_with_front(#[cfg_attr(not(target_os = "linux"), expect(unused))] on: bool) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(on.then_some(Signal::KILL));
+}
+
+fn exit_code_of(worker: i32) -> i32 {
+    let ended = rustix::io::retry_on_intr(|| waitpid(Pid::from_raw(worker), WaitOptions::empty()));
+    let status = ended.ok().flatten().map(|(_, status)| status);
+    status
+        .and_then(|status| status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)))
+        .unwrap_or(1)
+}
+
+/// The user's running workers, lowest process id first.
+pub fn running(config: &Config) -> Vec<Description> {
+    let mut found: Vec<_> = door::sockets(config).filter_map(|socket| describe(&socket).ok()).collect();
+    found.sort_by_key(|worker| worker.pid);
+    found
+}
+
+fn describe(socket: &Path) -> io::Result<Description> {
+    let stream = UnixStream::connect(socket).inspect_err(|error| {
+        // Nobody listens: the worker was killed.
+        if error.kind() == io::ErrorKind::ConnectionRefused {
+            _ = std::fs::remove_file(socket);
+        }
+    })?;
+    stream.set_read_timeout(Some(DESCRIBE_WAIT))?;
+    wire::send(&stream, &Request::Describe)?;
+    wire::receive(&stream)
+}
+
+/// Hands this process's terminal to a worker, and waits until the worker is done with it.
+pub fn attach(config: &Config, pid: u32) -> Result<()> {
+    let stream =
+        UnixStream::connect(door::socket_of(config, pid)).with_context(|| format!("Cannot reach pith {pid}"))?;
+    wire::send(&stream, &Request::Attach(Environment::of_process().0))?;
+    wire::send_descriptor(&stream, io::stdin().as_fd())?;
+    serve(&stream).then_some(()).with_context(|| format!("pith {pid} ended unexpectedly"))
+}
+
+/// Returns whether the worker said goodbye, rather than just ending.
+fn serve(worker: &UnixStream) -> bool {
+    WORKER.store(worker.as_raw_fd(), Ordering::Relaxed);
+    for signal in [libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the handler makes one call, which is safe in a handler.
+        unsafe { libc::signal(signal, pass_on as *const () as libc::sighandler_t) };
+    }
+    while let Ok(order) = wire::receive(worker) {
+        match order {
+            Order::Suspend => {
+                _ = kill_current_process_group(Signal::TSTP);
+                pass_on(libc::SIGCONT);
+            }
+            Order::Leave(words) => {
+                _ = io::Write::write_all(&mut io::stdout(), words.as_bytes());
+                return true;
+            }
+        }
+    }
+    false
+}
+
+extern "C" fn pass_on(signal: i32) {
+    // SAFETY: the byte outlives the call, and a descriptor that has closed only makes it fail.
+    unsafe { libc::write(WORKER.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1) };
+}

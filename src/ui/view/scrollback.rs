@@ -1,0 +1,92 @@
+//! The transcript in regular mode: what is final goes to the terminal's scrollback once, and the rest is drawn live.
+
+use super::place::{self, Row};
+use crate::render::{Role, Theme, wrap};
+use crate::term::{Canvas, Line, Screen};
+use crate::ui::transcript::{Position, Transcript};
+
+/// Lines are laid out only this far ahead of the link, so that a resize finds few of the old width.
+const MAX_BACKLOG: usize = 1024;
+/// How much of a transcript that was not watched as it grew is printed.
+const TAIL_LINES: usize = 200;
+
+#[derive(Default)]
+pub struct Scrollback {
+    /// All before this has been printed, or passed over.
+    next: Position,
+    /// Whether the unprinted part may be of any length.
+    is_behind: bool,
+    live: Vec<Row>,
+}
+
+impl Scrollback {
+    /// For a transcript that has just been filled.
+    pub fn new() -> Scrollback {
+        Scrollback { is_behind: true, ..Scrollback::default() }
+    }
+
+    /// Notes that the transcript is being shown in some other way.
+    pub fn fall_behind(&mut self) {
+        self.is_behind = true;
+    }
+
+    /// Appends what has become final, and lays out at most `rows` of the rest. Returns whether more is waiting.
+    pub fn advance(&mut self, transcript: &Transcript, theme: &Theme, screen: &mut Screen, rows: usize) -> bool {
+        let room = MAX_BACKLOG.saturating_sub(screen.backlog());
+        self.take_finished(transcript, theme, screen.size().cols, room)
+            .into_iter()
+            .for_each(|line| screen.append(line));
+        let is_waiting = self.next < transcript.frontier();
+        let live = place::up_from(transcript, None).take(if is_waiting { 0 } else { rows });
+        self.live = live.take_while(|row| row.place.position >= self.next).collect();
+        is_waiting
+    }
+
+    /// The lines that have become final, in whole chunks until there are `enough`.
+    pub fn take_finished(&mut self, transcript: &Transcript, theme: &Theme, width: usize, enough: usize) -> Vec<Line> {
+        let (mut lines, frontier) = (self.skip_to_tail(transcript, theme, width), transcript.frontier());
+        let mut chunk = place::first_from(transcript, self.next);
+        while let Some(position) = chunk.filter(|position| *position < frontier && lines.len() < enough) {
+            lines.extend_from_slice(&transcript.lines(position));
+            chunk = transcript.next(position);
+        }
+        self.next = self.next.max(chunk.map_or(frontier, |position| position.min(frontier)));
+        lines
+    }
+
+    pub fn live_height(&self) -> usize {
+        self.live.len()
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas) {
+        for (y, row) in self.live.iter().rev().enumerate() {
+            canvas.line(0, y, row.line());
+        }
+    }
+
+    /// All that has not been printed, final or not, for leaving.
+    pub fn rest(&mut self, transcript: &Transcript, theme: &Theme, width: usize) -> Vec<Line> {
+        let mut lines = self.skip_to_tail(transcript, theme, width);
+        lines.extend(place::down_from(transcript, self.next.into()).map(|row| row.line().clone()));
+        lines
+    }
+
+    /// Passes over all but a tail, and returns the lines that say so.
+    fn skip_to_tail(&mut self, transcript: &Transcript, theme: &Theme, width: usize) -> Vec<Line> {
+        if !std::mem::take(&mut self.is_behind) {
+            return Vec::new();
+        }
+        let mut unprinted = place::up_from(transcript, None).take_while(|row| row.place.position >= self.next);
+        let Some(start) = unprinted.nth(TAIL_LINES).map(|row| row.place.position.min(transcript.frontier())) else {
+            return Vec::new();
+        };
+        if transcript.previous(start).is_none_or(|before| before < self.next) {
+            return Vec::new();
+        }
+        let skipped = (start.block - self.next.block).max(1);
+        self.next = start;
+        let entries = if skipped == 1 { "entry is" } else { "entries are" };
+        let note = format!("… {skipped} earlier {entries} not printed here. Fullscreen and /export show all.");
+        wrap(&Line::styled(&note, theme.fg(Role::Dim)), width)
+    }
+}

@@ -1,0 +1,94 @@
+//! However pith stops, the shell gets its terminal back as it was.
+
+use pith_testkit::sandbox::{Sandbox, binary, wait_until};
+use pith_testkit::server::{call, say};
+use pith_testkit::terminal::{MODES, Setup, TermMode};
+use serde_json::json;
+
+#[test]
+fn quitting_or_a_signal_in_mid_reply_restores_the_terminal_and_saves() {
+    for mode in MODES {
+        for signal in [None, Some(libc::SIGINT), Some(libc::SIGTERM), Some(libc::SIGHUP)] {
+            let sandbox = Sandbox::new();
+            sandbox.server.script([say("half a reply ").stall()]);
+            let mut pith = sandbox.open(&mode);
+            pith.submit("go").wait_for("half a reply");
+            signal.map_or_else(|| pith.keys("<ctrl+d>"), |signal| pith.signal(signal));
+            assert_eq!(pith.wait_exit(), 0);
+            pith.assert_restored();
+            assert_eq!(pith.everything().matches("half a reply").count(), 1, "{}", pith.everything());
+            assert!(sandbox.read(&sandbox.sessions()[0]).contains("half a reply"));
+        }
+    }
+}
+
+#[test]
+fn suspending_gives_the_shell_its_terminal_and_fg_takes_it_again() {
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        sandbox.env("PS1", "shell> ").server.script([say("half a reply ").stall()]);
+        let shell = Setup::default().start(sandbox.program("sh", &["-i"]));
+        shell.wait_for("shell>").send(format!("{} {}\r", binary().display(), mode.join(" "))).wait_for("───");
+        shell.submit("go").wait_for("half a reply").send("draft").wait_draft("draft");
+        for _ in 0..3 {
+            shell.keys("<ctrl+z>").wait_draft("shell>").assert_restored();
+            shell.send("fg\r").wait_draft("draft").wait_for("half a reply");
+            shell.wait("its modes", |view| {
+                view.mode().contains(TermMode::BRACKETED_PASTE | TermMode::DISAMBIGUATE_ESC_CODES)
+            });
+        }
+        shell.keys("<ctrl+c><ctrl+c>").wait_draft("shell>").assert_restored();
+    }
+}
+
+#[test]
+fn a_hang_up_ends_pith_and_its_tools_even_where_the_signal_is_ignored() {
+    for trap in ["", "trap '' HUP;"] {
+        let sandbox = Sandbox::new();
+        sandbox.server.script([call("bash", json!({"command": "echo $$ > pid; echo started; exec sleep 600"}))]);
+        let script = format!("{trap} exec {}", binary().display());
+        let mut pith = Setup::default().start(sandbox.program("sh", &["-c", &script]));
+        pith.wait_for("───")
+            .submit("go")
+            .wait("its output", |view| view.rows().iter().any(|row| row.trim() == "started"));
+        assert_eq!(pith.hang_up().wait_exit(), 0);
+        let tool = rustix::process::Pid::from_raw(sandbox.read("pid").trim().parse().unwrap()).unwrap();
+        wait_until("the tool is gone", || rustix::process::test_kill_process(tool).is_err());
+        sandbox.open(&["-c"]).wait_for("sleep 600");
+    }
+}
+
+/// The test runs itself on a pty, as a program that uses the terminal layer.
+#[test]
+fn a_panic_restores_the_terminal() {
+    use pith::term::{Environment, Mode, Terminal};
+    if std::env::var_os("PITH_TEST_PANIC").is_some() {
+        let stdin = std::io::stdin();
+        let fd = std::os::fd::AsFd::as_fd(&stdin);
+        let mut terminal = Terminal::open(fd, Environment::of_process(), Default::default(), Mode::Fullscreen).unwrap();
+        while !terminal.capabilities().kitty_keys {
+            terminal.wait(None, None).unwrap();
+            terminal.take_events(&mut Vec::new());
+        }
+        // As in a release build, where a panic aborts and nothing is dropped.
+        std::mem::forget(terminal);
+        panic!("on purpose");
+    }
+    let sandbox = Sandbox::new();
+    let arguments = ["--exact", "lifecycle::a_panic_restores_the_terminal", "--nocapture"];
+    let mut child = Setup::default()
+        .start(sandbox.env("PITH_TEST_PANIC", "1").program(std::env::current_exe().unwrap(), &arguments));
+    assert_ne!(child.wait_exit(), 0);
+    child.wait_for("on purpose").assert_restored();
+}
+
+#[test]
+fn no_answer_is_left_for_the_shell_on_a_slow_link() {
+    let sandbox = Sandbox::new();
+    let link =
+        pith_testkit::terminal::Link { round_trip: std::time::Duration::from_millis(300), bits_per_second: None };
+    let script = format!("{}; echo ready; read line; echo \"got [$line]\"", binary().display());
+    let shell =
+        Setup { link, typed_ahead: "/quit\n", ..Setup::default() }.start(sandbox.program("sh", &["-c", &script]));
+    shell.wait_for("/quit").keys("<ctrl+c><ctrl+c>").wait_for("ready").send("typed\r").wait_for("got [typed]");
+}

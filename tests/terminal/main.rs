@@ -1,0 +1,26 @@
+//! The real binary on a pty: input, the two screen modes, and leaving the terminal as it was.
+
+mod chrome;
+mod fullscreen;
+mod input;
+mod lifecycle;
+mod regular;
+mod rendering;
+mod whole_job;
+
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::say;
+use pith_testkit::terminal::Terminal;
+
+/// A reply of paragraphs `line 1.` to `line N.`.
+fn numbered(lines: std::ops::RangeInclusive<usize>) -> String {
+    lines.map(|number| format!("line {number}.\n\n")).collect()
+}
+
+/// Sends a prompt, and waits until the reply is shown to its end and the agent is idle.
+#[track_caller]
+fn exchange(sandbox: &Sandbox, pith: &Terminal, reply: &str) {
+    let end = format!("END{}", sandbox.server.requests().len());
+    sandbox.server.script([say(format!("{reply}\n\n{end}"))]);
+    pith.submit("go").wait_for(&end).wait_gone("Working");
+}
