@@ -100,7 +100,7 @@ fn every_setting_of_pi_works_or_is_listed_as_missing() {
     let schema: Value = serde_json::from_slice(&fs::read(schema).unwrap()).unwrap();
     // These are the file's own, or Pi's records, or older names of settings that pith has.
     let others = "$schema lastChangelogVersion extensionChangelogVersions trackingId deviceId radiusIntroShown \
-                  queueMode retry.maxDelayMs"
+                  queueMode showCacheMissNotices retry.maxDelayMs"
         .split(' ');
     let known: Vec<_> = SETTINGS.iter().map(|it| it.key).chain(LACKING.iter().map(|it| it.key)).chain(others).collect();
     let mut pending = vec![(String::new(), &schema)];
