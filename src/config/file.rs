@@ -19,7 +19,7 @@ const SIZE_LIMIT_MIB: u64 = 16;
 /// As many symbolic links as Linux follows.
 const LINK_LIMIT: usize = 40;
 
-/// Reads UTF-8 text, without its byte order mark and with `\n` for `\r\n`. A missing file is `None`.
+/// Reads UTF-8 text, without its byte order mark and with `\n` for every line end. A missing file is `None`.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let read = || -> Result<Option<String>> {
         let metadata = match fs::metadata(path) {
@@ -42,7 +42,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 /// Reads a JSON file. A missing or blank file is `None`; an error names the file, line and column.

@@ -147,3 +147,21 @@ fn a_template_takes_arguments() {
     assert_eq!(prompt(&[], "/reviewer x"), "/reviewer x");
     assert_eq!(prompt(&["-np"], "/review"), "/review");
 }
+
+#[test]
+fn a_template_reads_the_same_however_it_was_saved() {
+    let sandbox = Sandbox::new();
+    let clean = "---\ndescription: Greets\n---\nHello\n$1\n";
+    let saved = [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace(' ', "\u{a0}"),
+        format!("\u{feff}\n{clean}"),
+    ];
+    for text in saved {
+        sandbox.agent_file("prompts/greet.MD", &text);
+        assert_eq!(request(&sandbox, &[], "/greet you").prompt(), "Hello\nyou", "{text:?}");
+    }
+    sandbox.agent_file("prompts/greet.MD", "");
+    sandbox.run(&["-p", "/greet"]).failure("greet.MD gives an empty message");
+}

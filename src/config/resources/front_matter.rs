@@ -23,7 +23,8 @@ impl<'a> Document<'a> {
         let start = start + opening.len();
         let end = start + lines.take_while(|line| !is_fence(line)).map(str::len).sum::<usize>();
         let rest = text[end..].strip_prefix("---").context("the front matter has no closing --- line")?;
-        let fields = top_level(&text[start..end]).map_err(|error| {
+        // Text copied from a web page has no-break spaces, which YAML takes for letters.
+        let fields = top_level(&text[start..end].replace('\u{a0}', " ")).map_err(|error| {
             let line = text[..start].lines().count() + error.marker().line();
             anyhow!("line {line} is not valid YAML ({}); quote a value that holds \": \" or [ ]", error.info())
         })?;

@@ -17,7 +17,7 @@ mod walk;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 pub use catalog::{Catalog, Entry};
@@ -178,7 +178,10 @@ impl Resources {
         if let Some((skill, request)) = self.skill_in(typed) {
             return Ok(Some(skill.invocation(&body(&skill.origin)?, request)));
         }
-        self.template_in(typed).map(|(template, arguments)| fill(&body(&template.origin)?, arguments)).transpose()
+        let Some((template, arguments)) = self.template_in(typed) else { return Ok(None) };
+        let filled = fill(&body(&template.origin)?, arguments)?;
+        ensure!(!filled.trim().is_empty(), "{} gives an empty message", abbreviate(&template.origin.path));
+        Ok(Some(filled))
     }
 
     /// Whether `typed`, a command without its slash, starts with a skill's or a template's.
