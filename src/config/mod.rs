@@ -286,9 +286,11 @@ impl Config {
         Some(format!("{} is ignored until this project is trusted; --approve trusts it", paths::abbreviate(&first)))
     }
 
-    /// Whether the project's settings may be written: it is trusted, or has nothing yet that would need trust.
+    /// Whether the project's settings may be written: it is trusted, or is undecided and has nothing to trust yet.
+    /// Anything in `.pi` counts here, since npm would heed what a stranger left in `.pi/npm`.
     pub fn may_change_project(&self) -> bool {
-        self.is_trusted() || trust::protected_files(&self.agent_dir, &self.cwd()).is_empty()
+        let is_bare = || std::fs::read_dir(self.dir_of(Scope::Project)).into_iter().flatten().next().is_none();
+        self.loaded.borrow().trust.unwrap_or_else(|| is_bare() && self.awaiting_trust().is_empty())
     }
 
     /// Trusts the project or not, for this run, and reads every file again.

@@ -47,6 +47,10 @@ fn a_folder_is_installed_listed_and_removed_but_never_deleted() {
 fn a_project_s_packages_need_trust() {
     let sandbox = Sandbox::new();
     skill(&sandbox, "kit/skills", "pdf");
+    sandbox.run(&["install", "-l", "-na", "kit"]).failure("--approve");
+    sandbox.file(".pi/npm/.npmrc", "");
+    sandbox.run(&["install", "-l", "kit"]).failure("--approve");
+    fs::remove_dir_all(sandbox.project.join(".pi")).unwrap();
     sandbox.run(&["install", "-l", "kit"]).success();
     assert_eq!(sandbox.read(".pi/settings.json"), format!("{:#}", json!({"packages": ["../kit"]})));
     assert_eq!((skills(&sandbox, &[]), skills(&sandbox, &["-a"])), (vec![], vec!["pdf".into()]));

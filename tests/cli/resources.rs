@@ -21,6 +21,17 @@ fn context_files_come_most_general_first_and_an_override_replaces_its_neighbours
 }
 
 #[test]
+fn a_worktree_inside_its_checkout_gives_only_its_own_context_file() {
+    let sandbox = Sandbox::new();
+    sandbox.file("../AGENTS.md", "MARK-main");
+    sandbox.file(".git", "gitdir: ../.git/worktrees/project\n");
+    assert!(request(&sandbox, &[], "hi").system().contains("MARK-main"));
+    sandbox.file("AGENTS.md", "MARK-worktree");
+    let system = request(&sandbox, &[], "hi").system();
+    assert!(system.contains("MARK-worktree") && !system.contains("MARK-main"), "{system}");
+}
+
+#[test]
 fn the_system_prompt_comes_from_a_flag_the_project_or_the_user() {
     let sandbox = Sandbox::new();
     sandbox.agent_file("SYSTEM.md", "User's prompt");
@@ -58,7 +69,7 @@ fn scatter(sandbox: &Sandbox) -> [&'static str; 5] {
     places.into_iter().for_each(|(dir, name)| drop(skill(sandbox, dir, name)));
     sandbox.file(".git/HEAD", "");
     sandbox.agent_file("skills/.gitignore", "ignored/");
-    sandbox.agent_file("skills/README.md", "Not a skill");
+    sandbox.agent_file("skills/README.md", "---\nNot a skill");
     for path in [".pi/prompts/one.md", "../package/prompts/nested/two.md", ".pi/prompts/nested/not-loaded.md"] {
         sandbox.file(path, format!("\nFirst line of {path}\nSecond"));
     }

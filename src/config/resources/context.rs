@@ -24,10 +24,16 @@ pub(super) fn context_files(config: &Config, problems: &mut Vec<String>) -> Vec<
     dirs.reverse();
     let mut files = Vec::new();
     let mut targets = Vec::new();
+    let worktree = worktree_of(&cwd);
     for dir in dirs {
-        let Some(path) = NAMES.iter().map(|name| dir.join(name)).find(|path| path.is_file()) else { continue };
+        let Some(name) = NAMES.iter().find(|name| dir.join(name).is_file()) else { continue };
+        let path = dir.join(name);
         let target = paths::canonical(&path);
-        if targets.contains(&target) {
+        // A worktree inside its main checkout has its own version of that one's file.
+        let is_shadowed = worktree.as_ref().is_some_and(|(root, main)| {
+            main == dir && root.starts_with(main) && root.join(name).is_file() && !root.join(name).is_symlink()
+        });
+        if is_shadowed || targets.contains(&target) {
             continue;
         }
         let read = || -> Result<Option<String>> {
@@ -47,6 +53,15 @@ pub(super) fn context_files(config: &Config, problems: &mut Vec<String>) -> Vec<
         }
     }
     files
+}
+
+/// The root of the linked git worktree that `dir` is in, and of its main checkout.
+fn worktree_of(dir: &Path) -> Option<(&Path, PathBuf)> {
+    let root = paths::repository_root(dir)?;
+    let pointer = file::read_text(&root.join(".git")).ok()??;
+    let own = paths::resolve(root, pointer.strip_prefix("gitdir:")?.trim());
+    let all = own.parent().filter(|all| all.ends_with(".git/worktrees"))?;
+    Some((root, all.parent()?.parent()?.into()))
 }
 
 /// The repository that `dir` is in, or else `dir`. A repository that takes in the whole home is not a project.

@@ -31,6 +31,9 @@ pub(super) fn skill_folder(path: &Path) -> Option<&Path> {
 impl Skill {
     /// `None` for a Markdown file that lies among skills without being one, such as a README.
     pub(super) fn parse(text: &str, origin: &Origin) -> Result<Option<Self>> {
+        if skill_folder(&origin.path).is_none() && !text.to_ascii_lowercase().contains("description:") {
+            return Ok(None);
+        }
         let document = Document::parse(text)?;
         let Some(description) = document.field("description") else {
             if skill_folder(&origin.path).is_some() {
