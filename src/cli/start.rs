@@ -13,14 +13,18 @@ use super::{Options, attach, models, sessions};
 use crate::agent::{Agent, Setup};
 use crate::config::Config;
 use crate::config::models::Registry;
+use crate::session::Session;
 use crate::ui::{self, console::front};
 
 pub(super) fn session(config: Rc<Config>, options: Options) -> Result<ExitCode> {
-    let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     match options.mode {
-        None if on_terminal && !options.print => interactive(config, options),
+        None if on_terminal() && !options.print => interactive(config, options),
         mode => without_interface(config, options, mode.unwrap_or(Mode::Text)),
     }
+}
+
+pub(super) fn on_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
@@ -30,10 +34,19 @@ fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
     }
     // This forks, so no thread may have started yet.
     let front = if is_dumb { None } else { Some(front::split()?) };
-    if !is_dumb && !config.awaiting_trust().is_empty() {
-        ui::ask(&config, Box::new(ui::resources::TrustDialog::new(&config, || ui::Action::None)))?;
+    let ask_trust = || match is_dumb || config.awaiting_trust().is_empty() {
+        true => Ok(()),
+        false => ui::ask(&config, Box::new(ui::resources::TrustDialog::new(&config, || ui::Action::None))),
+    };
+    ask_trust()?;
+    let session = sessions::open(&options.sessions, &config, true)?;
+    if *config.cwd() != options.cwd {
+        ask_trust()?;
     }
-    let agent = agent(&config, &mut options, true)?;
+    let agent = agent(&config, session, &mut options, true)?;
+    // The interface shows these by itself.
+    let shown = agent.registry().problems();
+    options.warnings.retain(|warning| !shown.contains(warning));
     let inputs = Prompts { files: options.files, messages: options.words }.inputs(&agent, None)?;
     let warnings = config.trust_notice().into_iter().chain(options.warnings).collect();
     let command = options.sessions.resume.then(|| "resume".into());
@@ -41,15 +54,15 @@ fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
 }
 
 fn without_interface(config: Rc<Config>, mut options: Options, mode: Mode) -> Result<ExitCode> {
-    let agent = agent(&config, &mut options, false);
+    let session = sessions::open(&options.sessions, &config, false);
+    let agent = session.and_then(|session| agent(&config, session, &mut options, false));
     // A broken file is often why there is no agent, so these come first either way.
     config.problems().into_iter().chain(config.trust_notice()).chain(options.warnings).for_each(|line| warn(&line));
     headless::run(agent?, mode, Prompts { files: options.files, messages: options.words })
 }
 
 /// Adds what it has to say to the options' warnings.
-fn agent(config: &Rc<Config>, options: &mut Options, interactive: bool) -> Result<Rc<Agent>> {
-    let mut session = sessions::open(&options.sessions, config, interactive)?;
+fn agent(config: &Rc<Config>, mut session: Session, options: &mut Options, interactive: bool) -> Result<Rc<Agent>> {
     options.warnings.extend(session.take_warnings());
     let registry = Registry::load(config.clone());
     // The interface asks in the background, since its first frame waits for nothing.

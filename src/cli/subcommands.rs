@@ -51,6 +51,13 @@ pub static SUBCOMMANDS: &[Subcommand] = &[
     },
     Subcommand { names: &["list"], operands: "", about: "List the packages", flags: Some(&[]), run: packages::list },
     Subcommand {
+        names: &["config"],
+        operands: "",
+        about: "Switch single skills, templates, themes and extensions on or off",
+        flags: Some(LOCAL),
+        run: packages::configure,
+    },
+    Subcommand {
         names: &["attach"],
         operands: "[number|name]",
         about: "Take up a pith that is running, or list them if there are several",

@@ -283,7 +283,7 @@ impl Config {
     /// A line for modes that cannot ask, if the project's files go unused for want of an answer.
     pub fn trust_notice(&self) -> Option<String> {
         let first = self.awaiting_trust().into_iter().next()?;
-        Some(format!("{} is ignored until this project is trusted; --approve trusts it", paths::abbreviate(&first)))
+        Some(format!("{} is ignored until this project is trusted, by /trust or --approve", paths::abbreviate(&first)))
     }
 
     /// Whether the project's settings may be written: it is trusted, or is undecided and has nothing to trust yet.

@@ -29,6 +29,8 @@ pub enum Action {
     Lend(Box<Command>, Box<dyn FnOnce(io::Result<ExitStatus>) -> Action>),
     /// Reads the keys and the theme again, and shows what is loaded and what is wrong.
     Reload,
+    /// Calls the function with the text on the screen.
+    Inspect(fn(&super::Context, &str)),
     Detach,
     Quit,
 }

@@ -14,7 +14,7 @@ use super::keymap::Keymap;
 use super::themes::Themes;
 use crate::config::Config;
 use crate::render::{Role, wrap};
-use crate::term::{Environment, Event, Line, Mode, Terminal};
+use crate::term::{Environment, Event, Line, Mode, Report, State, Terminal};
 
 /// Returns when the dialog has closed. Of its actions, only those on dialogs and notices take effect.
 pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<()> {
@@ -23,6 +23,7 @@ pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<()> {
     let mut terminal = Terminal::open(io::stdin().as_fd(), Environment::of_process(), preferences, Mode::Regular)?;
     let (mut dialogs, mut events, mut notices) = (Stack::default(), Vec::new(), Vec::<String>::new());
     dialogs.push(dialog);
+    terminal.report(Report { title: "pith".into(), state: State::Blocked, ..Report::default() });
     loop {
         themes.set_palette(&terminal.capabilities().palette);
         let (theme, cols) = (themes.theme(), terminal.screen().size().cols);

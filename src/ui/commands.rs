@@ -45,7 +45,7 @@ pub fn built_in() -> Vec<Command> {
         row("reload", "", "Read settings, keys, models and resources again", super::resources::reload),
         row("changelog", "", "Show what each release changed", super::resources::changelog),
         row("bug", "[description]", "Write a bug report to a local file", super::resources::bug),
-        row("debug", "", "Write a debug log with this conversation", super::resources::debug),
+        row("debug", "", "Write a debug log with this conversation", |_, _| Action::Inspect(super::resources::debug)),
         row("copy", "", "Copy the last reply", copy_reply),
         row("mode", "[fullscreen|regular]", "Switch the screen mode for this run", switch_mode)
             .completing(|_, _| TuiMode::WORDS.iter().map(|word| (word.to_string(), String::new())).collect()),

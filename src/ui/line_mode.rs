@@ -127,6 +127,7 @@ impl LineMode {
             Action::Copy(_) | Action::Lend(..) | Action::Detach => {
                 self.transcript.notice(Level::Error, "That needs a full terminal.")
             }
+            Action::Inspect(look) => look(&self.cx, ""),
             Action::Quit => self.is_quitting = true,
             _ => {}
         }

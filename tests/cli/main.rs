@@ -1,6 +1,7 @@
 //! The command line and the configuration, through the real binary.
 
 mod flags;
+mod interface;
 mod packages;
 mod reference;
 mod resources;

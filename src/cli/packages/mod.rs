@@ -1,4 +1,4 @@
-//! `pith install`, `remove`, `update` and `list`.
+//! `pith install`, `remove`, `update`, `list` and `config`.
 
 mod fetch;
 mod stage;
@@ -11,9 +11,11 @@ use async_signal::{Signal, Signals};
 
 use super::options::Options;
 use super::output::{print, warn};
+use super::start::on_terminal;
 use crate::config::packages::{self, Package, Source};
 use crate::config::paths::abbreviate;
 use crate::config::{Config, Scope, file};
+use crate::ui::{self, resources::Switches};
 use fetch::Fetcher;
 
 #[derive(Default)]
@@ -93,12 +95,18 @@ pub(super) fn list(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     Ok(u8::from(failed).into())
 }
 
+pub(super) fn configure(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
+    options.operands(0)?;
+    ensure!(on_terminal(), "`pith config` needs a terminal");
+    ui::ask(config, Box::new(Switches::new(config, scope(config, options)?))).map(|()| ExitCode::SUCCESS)
+}
+
 fn operand(options: &Options) -> Result<&str> {
     Ok(options.operands(1)?.first().context("a package's source is needed, such as npm:NAME or ./folder")?)
 }
 
 /// The scope to change, if its settings can be changed.
-pub(super) fn scope(config: &Config, options: &Options) -> Result<Scope> {
+fn scope(config: &Config, options: &Options) -> Result<Scope> {
     let scope = if options.packages.local { Scope::Project } else { Scope::User };
     ensure!(scope == Scope::User || config.may_change_project(), "this project is not trusted; add --approve");
     file::read_object(&config.settings_file(scope)).map(|_| scope)

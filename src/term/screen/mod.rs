@@ -116,6 +116,11 @@ impl Screen {
         self.backlog.len()
     }
 
+    /// The text of the latest frame, a line for each row.
+    pub fn text(&self) -> String {
+        self.wanted.iter().map(|row| row.text(&self.pool) + "\n").collect()
+    }
+
     /// Starts a frame whose last `dock` rows are its controls. In fullscreen it has the height of the screen.
     pub fn frame(&mut self, height: usize, dock: usize) -> Canvas<'_> {
         if self.pool.is_crowded() {

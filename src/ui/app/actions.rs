@@ -36,6 +36,9 @@ impl App {
                 self.push_header();
                 self.load_keys_and_warn();
             }
+            Action::Inspect(look) => {
+                look(&self.cx, &self.console.terminal().map(|terminal| terminal.screen().text()).unwrap_or_default());
+            }
             Action::Quit => self.is_quitting = true,
         }
     }

@@ -33,6 +33,7 @@ pub struct App {
     dialogs: Stack,
     status: Status,
     branch: Branch,
+    project: std::rc::Rc<std::path::Path>,
     /// A word that shows until the time beside it.
     flash: Option<(String, Instant)>,
     is_verbose: bool,
@@ -45,6 +46,7 @@ impl App {
         let mut app = App {
             transcript: Transcript::new(frame::look(&cx, console.terminal())),
             prompt: Prompt::new(cx.clone()),
+            project: cx.config.cwd(),
             cx,
             console,
             fullscreen: Fullscreen::default(),
@@ -94,7 +96,14 @@ impl App {
 
     fn on_agent_event(&mut self, event: &Event) {
         match event {
-            Event::BranchChanged => self.show_branch(),
+            Event::BranchChanged => {
+                self.show_branch();
+                // A session of another project brings that project's files.
+                if std::mem::replace(&mut self.project, self.cx.config.cwd()) != self.project {
+                    self.load_keys_and_warn();
+                    self.cx.send(super::resources::trust_if_undecided(&self.cx));
+                }
+            }
             Event::Warning(warning) => self.transcript.notice(Level::Warning, warning),
             _ => self.transcript.apply(event),
         }

@@ -19,8 +19,11 @@ const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
 pub fn reload(cx: &Context, _: &str) -> Action {
     cx.config.reload();
     cx.agent.registry().reload();
-    let ask = if cx.config.awaiting_trust().is_empty() { Action::None } else { trust(cx, "") };
-    Action::Many(vec![Action::Reload, Action::Flash("Reloaded".into()), ask])
+    Action::Many(vec![Action::Reload, Action::Flash("Reloaded".into()), trust_if_undecided(cx)])
+}
+
+pub fn trust_if_undecided(cx: &Context) -> Action {
+    if cx.config.awaiting_trust().is_empty() { Action::None } else { trust(cx, "") }
 }
 
 pub fn trust(cx: &Context, _: &str) -> Action {

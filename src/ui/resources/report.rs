@@ -35,9 +35,10 @@ pub fn bug(cx: &Context, description: &str) -> Result<Action> {
     Ok(Action::Info(format!("Wrote {}, without secrets or messages. Nothing was uploaded.", abbreviate(&path))))
 }
 
-pub fn debug(cx: &Context, _: &str) {
+pub fn debug(cx: &Context, screen: &str) {
     let (path, secrets) = (cx.config.own_dir().join("debug.log"), Secrets::gather(&cx.config));
-    let (head, messages) = (format!("# Debug log\n{}\n## Messages\n\n", facts(cx)), cx.agent.session().context());
+    let (head, messages) =
+        (format!("# Debug log\n{}\n## Screen\n\n{screen}\n## Messages\n\n", facts(cx)), cx.agent.session().context());
     cx.spawn(async move {
         let write = move || -> Result<String> {
             let mut log = secrets.remove_from(&head);
