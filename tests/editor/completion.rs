@@ -1,0 +1,82 @@
+use serde_json::json;
+
+use crate::everywhere;
+
+#[test]
+fn a_file_is_found_by_a_fuzzy_match_and_attached() {
+    everywhere(|desk| {
+        desk.file("packages/coding-agent/src/core/agent-session.ts", "CONTENT");
+        desk.file("packages/manage/events.ts", "");
+        desk.file("dist/agents.js", "");
+        desk.file(".gitignore", "dist\n");
+        let pith = desk.start(&[]);
+        pith.keys("read @agents").wait_for("→ packages/coding-agent/src/core/agent-session.ts").wait_gone("dist/");
+        pith.keys("<enter>").wait_draft("read @packages/coding-agent/src/core/agent-session.ts");
+        assert!(desk.send(&pith).contains("agent-session.ts\">\nCONTENT\n</file>"));
+    });
+}
+
+#[test]
+fn paths_may_start_at_home_and_hold_spaces() {
+    everywhere(|desk| {
+        desk.file(desk.home.join("my notes/plan.md"), "PLAN");
+        let pith = desk.start(&[]);
+        pith.keys("@~/notes")
+            .wait_for("→ my notes/")
+            .keys("<tab>")
+            .wait_draft("@\"~/my notes/\"")
+            .wait_for("→ plan.md");
+        pith.keys("<tab>and @~/my").wait_for("→ my notes/").keys("<tab>").wait_for("→ plan.md");
+        pith.keys("<esc>").wait_gone("→ plan.md");
+        let prompt = desk.send(&pith);
+        assert!(prompt.contains("\nPLAN\n") && prompt.contains("my notes\">\nplan.md\n"), "{prompt}");
+    });
+}
+
+#[test]
+fn tab_lists_as_many_paths_as_the_setting_allows() {
+    everywhere(|desk| {
+        desk.settings(json!({"autocompleteMaxVisible": 3}));
+        (1..=9).for_each(|number| _ = desk.file(format!("src/file{number}.rs"), ""));
+        let pith = desk.start(&[]);
+        pith.keys("open sr<tab>").wait_draft("open src/").keys("<tab>").wait_for("file3.rs").wait_for("1/9");
+        assert!(!pith.screen().contains("file4.rs"));
+        pith.keys("<up>").wait_for("→ file9.rs").keys("<tab>").wait_draft("open src/file9.rs");
+    });
+}
+
+#[test]
+fn escape_closes_the_dropdown_and_the_run_goes_on() {
+    everywhere(|desk| {
+        let pith = desk.start(&[]);
+        let gate = desk.keep_busy(&pith);
+        pith.keys("/hotk").wait_for("→ hotkeys").keys("<esc>").wait_gone("→ hotkeys");
+        gate.open();
+        pith.wait_for("Ended.").wait_draft("/hotk");
+    });
+}
+
+#[test]
+fn templates_and_skills_complete_as_commands() {
+    everywhere(|desk| {
+        desk.agent_file("prompts/greet.md", "---\ndescription: Say hello\nargument-hint: <who>\n---\nHello $1");
+        desk.agent_file("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nTIDY UP");
+        let pith = desk.start(&[]);
+        pith.keys("/gree").wait_for("<who>  Say hello").keys("<tab>you").wait_draft("/greet you");
+        assert_eq!(desk.send(&pith), "Hello you");
+        pith.keys("/tidy").wait_for("→ skill:tidy");
+        assert!(desk.send(&pith).contains("TIDY UP"));
+    });
+}
+
+#[test]
+fn a_mistyped_command_stays_and_a_path_is_sent() {
+    everywhere(|desk| {
+        let pith = desk.start(&[]);
+        pith.submit("/qiut now").wait_for("Did you mean /quit?").wait_draft("/qiut now");
+        for prompt in ["/etc/hosts is wrong", "/tmp is full"] {
+            assert_eq!(desk.send(pith.keys("<ctrl+u>").keys(prompt).wait_draft(prompt)), prompt);
+        }
+        assert_eq!(desk.server.requests().len(), 2);
+    });
+}

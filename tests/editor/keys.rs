@@ -1,0 +1,73 @@
+use serde_json::json;
+
+use crate::{F5, everywhere};
+
+#[test]
+fn an_object_replaces_keys_and_a_bad_entry_is_named() {
+    everywhere(|desk| {
+        let file =
+            "\u{feff}{\r\n\"tui.input.submit\": \"F5\", \"tui.input.newLine\": [\"enter\"], \"app.nothing\": \"f1\"}";
+        desk.agent_file("keybindings.json", file);
+        let pith = desk.start(&[]);
+        pith.wait_for("app.nothing").keys("a").wait_draft("a").keys("<enter>").wait_draft("").keys("b").send(F5);
+        assert_eq!(desk.server.request(0).prompt(), "a\nb");
+    });
+}
+
+#[test]
+fn an_array_adds_keys_for_actions_and_commands_and_help_shows_them() {
+    everywhere(|desk| {
+        let file = json!([{"keys": ["F5"], "command": "pi:send"}, {"keys": ["Ctrl+K"], "command": "pi:hotkeys"}]);
+        desk.agent_file("keybindings.json", file.to_string());
+        let pith = desk.start(&[]);
+        pith.keys("draft<ctrl+k>").wait_for("Enter, F5").keys("<end>").wait_for("The previous filter");
+        pith.keys("<esc>").wait_draft("draft").send(F5);
+        assert_eq!(desk.server.request(0).prompt(), "draft");
+    });
+}
+
+#[test]
+fn wsl_has_its_own_keys() {
+    everywhere(|desk| {
+        desk.env("WSL_DISTRO_NAME", "Debian");
+        let pith = desk.start(&[]);
+        desk.keep_busy(&pith);
+        pith.keys("later<ctrl+q>")
+            .wait_for("Follow-up: later")
+            .wait_for("Alt+Q to edit")
+            .keys("<alt+q>")
+            .wait_draft("later");
+    });
+}
+
+#[test]
+fn ctrl_c_clears_without_stopping_and_twice_quits() {
+    everywhere(|desk| {
+        let mut pith = desk.start(&[]);
+        let gate = desk.keep_busy(&pith);
+        pith.keys("draft").wait_draft("draft").keys("<ctrl+c>x<ctrl+c>y").wait_draft("y");
+        gate.open();
+        pith.wait_for("Ended.").keys("<ctrl+c><ctrl+c>");
+        assert_eq!(pith.wait_exit(), 0);
+    });
+}
+
+#[test]
+fn ctrl_d_deletes_and_quits_only_when_empty() {
+    everywhere(|desk| {
+        let mut pith = desk.start(&[]);
+        desk.keep_busy(&pith);
+        pith.keys("ab<home><ctrl+d>").wait_draft("b").keys("<ctrl+d>").wait_draft("").keys("<ctrl+d>");
+        assert_eq!(pith.wait_exit(), 0);
+    });
+}
+
+#[test]
+fn escape_twice_in_an_empty_editor_offers_to_fork() {
+    everywhere(|desk| {
+        desk.settings(json!({"doubleEscapeAction": "fork"}));
+        let pith = desk.start(&[]);
+        desk.send(pith.keys("the first prompt").wait_draft("the first prompt"));
+        pith.keys("<esc><esc>").wait_for("Fork").keys("<enter>").wait_draft("the first prompt");
+    });
+}
