@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{PIXEL, speaking};
 
-/// Runs `program` on a copy of the session `file`, and returns the body of its request.
+/// Runs `program` on a copy of `session`, and returns the body of its request.
 fn request_of(sandbox: &Sandbox, program: &str, session: &str) -> Value {
     let copy = sandbox.file("copy.jsonl", session);
     run(sandbox, program, &["--session", copy.to_str().unwrap(), "-p", "And now?"]);
@@ -41,10 +41,11 @@ fn differences(ours: &Value, theirs: &Value, place: &str, found: &mut BTreeSet<S
     }
 }
 
-fn assert_differences(protocol: Protocol, expected: &[&str]) {
+fn assert_differences(protocol: Protocol, id: &str, expected: &[&str]) {
     let (pith, pi) = (binary().to_str().unwrap().to_owned(), component("PITH_TEST_PI"));
     for author in [&pi, &pith] {
         let sandbox = speaking(protocol);
+        sandbox.model(json!({"id": id})).settings(json!({"defaultModel": id}));
         sandbox.file("a.txt", "alpha");
         sandbox.file("b.png", PIXEL);
         let calls = think("Hm.").say("Looking.").call("read", json!({"path": "a.txt"}));
@@ -60,23 +61,23 @@ fn assert_differences(protocol: Protocol, expected: &[&str]) {
 #[test]
 #[ignore = "needs Pi"]
 fn chat_completions() {
-    assert_differences(Protocol::Chat, &[]);
+    assert_differences(Protocol::Chat, "mock", &["/messages/*/content/*/text"]);
 }
 
 #[test]
 #[ignore = "needs Pi"]
 fn responses() {
-    assert_differences(Protocol::Responses, &[]);
+    assert_differences(Protocol::Responses, "mock", &["/input/*/status", "/tools/*/strict"]);
 }
 
 #[test]
 #[ignore = "needs Pi"]
 fn anthropic_messages() {
-    assert_differences(Protocol::Anthropic, &[]);
+    assert_differences(Protocol::Anthropic, "mock", &[]);
 }
 
 #[test]
 #[ignore = "needs Pi"]
 fn gemini() {
-    assert_differences(Protocol::Gemini, &[]);
+    assert_differences(Protocol::Gemini, "gemini-3-pro", &["/systemInstruction/role"]);
 }
