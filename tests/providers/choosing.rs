@@ -113,6 +113,18 @@ fn a_session_keeps_its_model_and_a_new_one_follows_the_settings() {
 }
 
 #[test]
+fn defaults_and_figures_count_as_people_type_them() {
+    for (provider, model) in [(" TWO ", "Beta "), ("", "beta"), ("Two", "")] {
+        let sandbox = with_two_providers();
+        sandbox.settings(json!({"defaultProvider": provider, "defaultModel": model}));
+        assert_eq!(used(&sandbox, &[]), "two beta medium", "{provider:?} and {model:?}");
+    }
+    let sandbox = Sandbox::new();
+    sandbox.model(json!({"maxTokens": 5000.0, "name": null, "contextWindow": null})).run(&["-p", "hi"]).success();
+    assert_eq!(sandbox.server.request(0).body["max_completion_tokens"], 5000);
+}
+
+#[test]
 fn a_default_that_cannot_be_used_is_named() {
     let sandbox = with_two_providers();
     sandbox.settings(json!({"defaultProvider": "openai-codex", "defaultModel": "gpt-5.4"}));

@@ -24,8 +24,8 @@ fn run(sandbox: &Sandbox, program: &str, arguments: &[&str]) {
 fn differences(ours: &Value, theirs: &Value, place: &str, found: &mut BTreeSet<String>) {
     match (ours, theirs) {
         (Value::Object(a), Value::Object(b)) => {
-            a.keys()
-                .chain(b.keys())
+            BTreeSet::from_iter(a.keys().chain(b.keys()))
+                .into_iter()
                 .for_each(|key| differences(&ours[key], &theirs[key], &format!("{place}/{key}"), found));
         }
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {

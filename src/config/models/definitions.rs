@@ -115,7 +115,7 @@ impl Definitions {
         // A provider's `api` is for the models that the file adds. Built-in ones keep their protocol.
         let own_api = matches!(entry.source, Source::Catalogue(_));
         for key in ["api", "baseUrl", "headers", "compat"].into_iter().skip(own_api.into()) {
-            if let Some(value) = provider.get(key) {
+            if let Some(value) = provider.get(key).filter(|value| !value.is_null()) {
                 merge(&mut merged[key], value);
             }
         }
@@ -126,6 +126,7 @@ impl Definitions {
             merge(&mut merged, changes);
         }
 
+        tidy(&mut merged);
         let mut model: Model = serde_path_to_error::deserialize(merged).map_err(|error| anyhow!("{error}"))?;
         ensure!(!model.api.is_empty(), "it needs an \"api\", such as \"openai-completions\"");
         ensure!(!model.base_url.is_empty(), "it needs a \"baseUrl\"");
@@ -178,6 +179,17 @@ fn merge(base: &mut Value, changes: &Value) {
     }
 }
 
+/// Reads a definition as JavaScript would: `32000.0` is a whole number, and a null field is not set.
+fn tidy(definition: &mut Value) {
+    let Some(fields) = definition.as_object_mut() else { return };
+    fields.retain(|_, value| !value.is_null());
+    for value in fields.values_mut() {
+        if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && *number >= 0.0) {
+            *value = json!(whole as u64);
+        }
+    }
+}
+
 fn read_providers(path: &Path) -> Result<Map<String, Value>> {
     let Some(text) = file::read_text(path)?.filter(|text| !text.trim().is_empty()) else { return Ok(Map::new()) };
     match file::parse_json(path, &plain_json(&text))?.get_mut("providers").map(Value::take) {
@@ -188,9 +200,10 @@ fn read_providers(path: &Path) -> Result<Map<String, Value>> {
 
 fn check_provider(provider: &Value) -> Result<()> {
     ensure!(provider.is_object(), "it must be an object");
-    ensure!(provider.get("apiKey").is_none_or(Value::is_string), "\"apiKey\" must be a string");
-    ensure!(provider.get("baseUrl").is_none_or(Value::is_string), "\"baseUrl\" must be a string");
-    ensure!(provider.get("models").is_none_or(Value::is_array), "\"models\" must be an array");
+    for key in ["apiKey", "baseUrl", "api"] {
+        ensure!(provider[key].is_null() || provider[key].is_string(), "\"{key}\" must be a string");
+    }
+    ensure!(provider["models"].is_null() || provider["models"].is_array(), "\"models\" must be an array");
     let has_id = |model: &Value| model["id"].as_str().is_some_and(|id| !id.is_empty());
     ensure!(items(&provider["models"]).iter().all(has_id), "each model must be an object with an \"id\"");
     Ok(())

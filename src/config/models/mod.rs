@@ -126,8 +126,10 @@ impl Registry {
 
     /// A provider's model. An id that is not listed gives a model like the provider's usual one.
     pub fn find(&self, provider: &str, id: &str) -> Option<Arc<Model>> {
-        let files = self.files();
-        match files.definitions.entries(provider).iter().find(|entry| entry.id == id) {
+        let (files, provider) = (self.files(), &self.provider_id(provider).ok()?);
+        let entries = files.definitions.entries(provider);
+        let in_other_case = || entries.iter().find(|entry| entry.id.eq_ignore_ascii_case(id));
+        match entries.iter().find(|entry| entry.id == id).or_else(in_other_case) {
             Some(entry) => self.build(entry),
             None => files.definitions.unlisted(provider, id).ok().map(|model| self.located(model)),
         }

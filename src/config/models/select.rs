@@ -38,6 +38,11 @@ impl Entry<'_> {
     }
 }
 
+/// A setting's text, unless it is blank.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
 /// Splits off a `:level`, unless the whole is an id, as Ollama's and OpenRouter's can be.
 fn split_level<'a>(pattern: &'a str, entries: &[Entry]) -> (&'a str, Option<ThinkingLevel>) {
     let split = pattern.rsplit_once(':').and_then(|(name, level)| Some((name, Some(ThinkingLevel::parse(level)?))));
@@ -105,8 +110,9 @@ impl Registry {
         let entries = Vec::from_iter(providers.iter().flat_map(|provider| files.definitions.entries(provider)));
         let (name, thinking) = split_level(pattern, &entries);
         let named = Vec::from_iter(entries.iter().filter(|entry| entry.is_named(name)));
-        let preferred = self.config.settings().default_provider.clone().filter(|_| loosely);
-        let entry = match (named.iter().find(|entry| Some(entry.provider) == preferred.as_deref()), named.first()) {
+        let settings = self.config.settings();
+        let preferred = given(&settings.default_provider).filter(|_| loosely).unwrap_or_default();
+        let entry = match (named.iter().find(|entry| entry.provider.eq_ignore_ascii_case(preferred)), named.first()) {
             (Some(entry), _) => **entry,
             (None, Some(first)) if named.iter().all(|entry| entry.provider == first.provider) => **first,
             (None, Some(_)) => {
@@ -191,9 +197,13 @@ impl Registry {
         };
         let choice = saved.and_then(&mut usable).map(Choice::from).or_else(|| {
             let settings = self.config.settings();
-            let default = match (settings.default_provider.as_deref(), settings.default_model.as_deref()) {
+            let default = match (given(&settings.default_provider), given(&settings.default_model)) {
                 (Some(provider), Some(id)) => usable((provider, id)),
-                (Some(provider), None) => self.default_of(provider).filter(|_| self.has_credentials(provider)),
+                (Some(provider), None) => self
+                    .provider_id(provider)
+                    .ok()
+                    .filter(|id| self.has_credentials(id))
+                    .and_then(|id| self.default_of(&id)),
                 (None, Some(id)) => {
                     self.resolve(id).ok().and_then(|Choice { model, .. }| usable((&model.provider, &model.id)))
                 }
