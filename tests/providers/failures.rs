@@ -122,7 +122,7 @@ fn the_wait_is_shown_and_escape_ends_it() {
     let sandbox = Sandbox::new();
     sandbox.server.script([error(429, "Slow down").header("Retry-After", "50"), say("Second")]);
     let terminal = sandbox.open(&[]);
-    terminal.submit("one").wait_for("Slow down").wait_for("Retrying").keys("<escape>").wait_gone("Retrying");
+    terminal.submit("one").wait_for("Slow down").wait_for("1 of 3 in").keys("<escape>").wait_gone("1 of 3 in");
     terminal.submit("two").wait_for("Second");
     assert_eq!(sandbox.server.requests().len(), 2);
     assert_eq!(sandbox.server.request(1).prompt(), "two");

@@ -122,7 +122,7 @@ fn pis_own_sign_in_is_neither_used_nor_silently_replaced() {
     let stored = json!({"anthropic": {"type": "oauth", "access": "pis-token", "refresh": "r", "expires": 9e12}});
     sandbox.agent_file("auth.json", stored.to_string());
     sandbox.run(&["--provider", "anthropic", "-p", "hi"]).failure("works only in Pi");
-    sandbox.spawn(&["auth", "login", "anthropic"]).send("key\n").finish().failure("Pi is signed in");
+    sandbox.run(&["auth", "login", "anthropic"]).failure("Pi is signed in");
     assert_eq!(sandbox.agent_json("auth.json"), stored);
 }
 

@@ -58,7 +58,7 @@ fn the_first_start_leads_from_a_pasted_key_to_an_answer() {
     let sandbox = rerouted(&["groq"]);
     let terminal = Setup::default().start(sandbox.command(&[]));
     terminal.wait_for("Connect a model").keys("<enter>").wait_for("Sign in to").keys("groq<enter>");
-    terminal.wait_for("API key for Groq").paste("gsk-pasted\n").wait_for("••••");
+    terminal.wait_for("API key for Groq").paste("gsk-pasted\n").wait_for("**********");
     assert!(!terminal.everything().contains("gsk-pasted"));
     terminal.keys("<enter>").wait_for("Model: groq/").submit("hi").wait_for("OK");
     assert_eq!(sandbox.server.request(0).key(), Some("gsk-pasted"));

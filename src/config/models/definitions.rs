@@ -90,10 +90,16 @@ impl Definitions {
     /// A provider's models. The user's come first, and replace others of the same id.
     pub fn entries<'a>(&'a self, provider: &'a str) -> Vec<Entry<'a>> {
         let rows = Provider::find(provider).into_iter().flat_map(|built_in| catalogue::rows(built_in.id));
-        let rows = rows.map(|row| Entry { provider, id: row.id, name: row.name, source: Source::Catalogue(row) });
+        let mut rows = Vec::from_iter(rows.map(|row| Entry {
+            provider,
+            id: row.id,
+            name: row.name,
+            source: Source::Catalogue(row),
+        }));
+        rows.sort_unstable_by_key(|entry| entry.id);
         let found = self.found(provider).iter().filter_map(|model| Entry::new(provider, model, Source::Found(model)));
         let defined = Vec::from_iter(self.defined(provider));
-        let others = rows.chain(found).filter(|entry| defined.iter().all(|own| own.id != entry.id));
+        let others = rows.into_iter().chain(found).filter(|entry| defined.iter().all(|own| own.id != entry.id));
         defined.iter().copied().chain(others).collect()
     }
 
