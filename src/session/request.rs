@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use super::{BashExecution, Block, Message, ToolCall, ToolResult, UserMessage};
 
+const BRANCH_LEAD: &str = "This conversation tried another branch and came back. Its summary:";
+const COMPACTION_LEAD: &str = "This summary stands for the earlier part of the conversation:";
+
 /// Leaves only system, user, assistant and tool messages. Each call is followed by exactly one result, each result
 /// has its call, and replies that failed are gone.
 pub fn for_model(context: &[Arc<Message>]) -> Vec<Arc<Message>> {
@@ -13,8 +16,8 @@ pub fn for_model(context: &[Arc<Message>]) -> Vec<Arc<Message>> {
         let as_user = |blocks: Vec<Block>, timestamp| {
             Arc::new(Message::User(UserMessage { content: blocks.into(), timestamp, ..UserMessage::default() }))
         };
-        let summary = |lead: &str, timestamp| {
-            as_user(vec![Block::text(format!("{lead}\n\n<summary>\n{}\n</summary>", message.text()))], timestamp)
+        let summary = |lead: &str, end: &str, timestamp| {
+            as_user(vec![Block::text(format!("{lead}\n\n<summary>\n{}{end}</summary>", message.text()))], timestamp)
         };
         match &**message {
             Message::System(_) | Message::User(_) => sent.push(message.clone()),
@@ -28,12 +31,8 @@ pub fn for_model(context: &[Arc<Message>]) -> Vec<Arc<Message>> {
                 sent.push(as_user(vec![Block::text(describe(run))], run.timestamp));
             }
             Message::Custom(custom) => sent.push(as_user(custom.content.to_vec(), custom.timestamp)),
-            Message::BranchSummary(it) => {
-                sent.push(summary("This conversation tried another branch and came back. Its summary:", it.timestamp));
-            }
-            Message::CompactionSummary(it) => {
-                sent.push(summary("This summary stands for the earlier part of the conversation:", it.timestamp));
-            }
+            Message::BranchSummary(it) => sent.push(summary(BRANCH_LEAD, "", it.timestamp)),
+            Message::CompactionSummary(it) => sent.push(summary(COMPACTION_LEAD, "\n", it.timestamp)),
             Message::Assistant(_) | Message::BashExecution(_) | Message::ToolResult(_) | Message::Other(_) => {}
         }
     }

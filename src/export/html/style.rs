@@ -17,6 +17,9 @@ pub fn sheet(theme: &Theme) -> Page {
     };
     let mut sheet = Page::default();
     sheet.text(&format!(":root{{color-scheme:{scheme};--page:{}}}\n", hex(page)));
+    for (name, color) in ["page", "card", "info"].into_iter().zip(theme.page()) {
+        sheet.text(&color.map_or(String::new(), |rgb| format!(":root{{--{name}:{}}}\n", hex(rgb))));
+    }
     for role in Role::all() {
         let color = css(theme.color(role)).or_else(|| css(stand_in.color(role))).unwrap_or("CanvasText".into());
         sheet.text(&format!(":root{{--{0}:{color}}}.{0}{{color:{color}}}\n", role.name()));

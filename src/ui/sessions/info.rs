@@ -1,7 +1,8 @@
 //! `/name` and `/session`.
 
-use super::{count, info};
+use super::info;
 use crate::config::paths::abbreviate;
+use crate::render::units::plural;
 use crate::render::{Break, Flow, Role};
 use crate::session::Session;
 use crate::term::{Line, Style};
@@ -35,10 +36,10 @@ pub fn describe(cx: &Context, _: &str) {
 fn facts(session: &Session, file: String, window: Option<u64>) -> Vec<(&'static str, String)> {
     let (stats, totals) = (session.stats(), session.totals());
     let messages = [
-        count(stats.user_messages, "prompt"),
-        count(stats.assistant_messages, "reply"),
-        count(stats.tool_calls, "tool call"),
-        count(stats.tool_results, "result"),
+        plural(stats.user_messages, "prompt"),
+        plural(stats.assistant_messages, "response"),
+        plural(stats.tool_calls, "tool call"),
+        plural(stats.tool_results, "result"),
     ];
     let used = session.context_tokens().map_or("?".into(), |tokens| tokens.to_string());
     let facts = [

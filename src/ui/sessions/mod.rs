@@ -32,7 +32,7 @@ use crate::term::Canvas;
 /// The outcome, a failure too, reaches the transcript as the agent's events.
 pub fn compact(cx: &Context, instructions: &str) {
     let (agent, instructions) = (cx.agent.clone(), Some(instructions.to_owned()).filter(|text| !text.is_empty()));
-    cx.spawn(async move { drop(agent.compact(instructions.as_deref()).await) });
+    cx.start(async move { drop(agent.compact(instructions.as_deref()).await) });
 }
 
 /// A prompt as it was typed, without the files that were attached to it.
@@ -47,15 +47,6 @@ fn info(text: &str) -> Action {
 /// Marks the selected row, and gives the column where its content starts.
 fn draw_pointer(row: &mut Canvas, is_selected: bool, env: Env) -> usize {
     row.text(0, 0, if is_selected { "→ " } else { "  " }, env.theme.fg(Role::Accent))
-}
-
-/// Such as `1 reply` or `2 replies`.
-fn count(number: usize, noun: &str) -> String {
-    match noun.strip_suffix('y') {
-        _ if number == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{number} {stem}ies"),
-        None => format!("{number} {noun}s"),
-    }
 }
 
 /// How long ago a Unix time was, in at most four characters.

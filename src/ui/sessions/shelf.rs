@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::query::Query;
-use super::{age, count, draw_pointer};
+use super::{age, draw_pointer};
 use crate::config::paths::abbreviate;
 use crate::render::Role;
+use crate::render::units::plural;
 use crate::session::Overview;
 use crate::term::text::width;
 use crate::term::{Canvas, Input, Style};
@@ -206,7 +207,7 @@ impl Shelf {
             x = canvas.text(x + 2 * (depth - 1), 0, "└ ", theme.fg(Role::Dim));
         }
         // The title keeps at least half the row, and a path gives way at its start.
-        let mut facts = format!("{:>13} {:>4}", count(session.messages, "message"), age(session.modified));
+        let mut facts = format!("{:>13} {:>4}", plural(session.messages, "message"), age(session.modified));
         if canvas.width() < 2 * width(&facts) {
             facts = age(session.modified);
         }

@@ -43,7 +43,7 @@ pub fn fork(cx: &Context, _: &str) -> Action {
 /// Goes on in a session that is made from this one once its work has stopped.
 fn derive(cx: &Context, make: impl FnOnce(&Session) -> Session + 'static, then: Action) {
     let (agent, make) = (cx.agent.clone(), Box::new(make) as Box<dyn FnOnce(&Session) -> Session>);
-    cx.spawn(async move {
+    cx.start(async move {
         agent.stop().await;
         let session = make(&agent.session());
         agent.replace_session(session).await;

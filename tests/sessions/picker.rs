@@ -1,0 +1,105 @@
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use pith_testkit::sandbox::{Sandbox, wait_until};
+use serde_json::json;
+
+use crate::{Draft, converse, of_type, tool_result};
+
+fn aged(path: PathBuf, hours: u64) -> PathBuf {
+    File::open(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(hours * 3600)).unwrap();
+    path
+}
+
+/// Two sessions here, and one in another directory.
+fn three(sandbox: &Sandbox) -> [PathBuf; 3] {
+    let other = sandbox.file(sandbox.root.join("other/AGENTS.md"), "OTHER RULES").parent().unwrap().to_owned();
+    let named = Draft::new("b", &sandbox.project).chat(&["Write docs", "Docs written"]);
+    [
+        aged(Draft::new("a", &sandbox.project).chat(&["Fix the parser", "Fixed", "And the lexer"]).store(sandbox), 1),
+        aged(named.entry("session_info", json!({"name": "Manual"})).store(sandbox), 2),
+        aged(Draft::new("c", &other).chat(&["Far away", "Over there"]).store(sandbox), 3),
+    ]
+}
+
+#[test]
+fn a_session_is_searched_for_and_resumed() {
+    let sandbox = Sandbox::new();
+    three(&sandbox);
+    let pith = sandbox.open(&["-r"]);
+    pith.wait_for("→ Fix the parser").wait_for("3 messages   1h").wait_for("Manual");
+    assert!(!pith.screen().contains("Far away"));
+    pith.keys("<ctrl+n>").wait_gone("Fix the parser").keys("<ctrl+n><ctrl+p>").wait_for("2026_a.jsonl");
+    pith.keys("LEXER").wait_gone("Manual").keys("<enter>").wait_for("Fixed");
+    assert_eq!(converse(&sandbox, &pith, "next").user_texts(), ["Fix the parser", "And the lexer", "next"]);
+
+    pith.submit("/resume").wait_for("Fix the parser ✓").keys("<tab>far").wait_for("→ Far away").keys("<enter>");
+    pith.wait_for("Over there");
+    assert!(converse(&sandbox, &pith, "next").system().contains("OTHER RULES"));
+}
+
+#[test]
+fn sessions_are_renamed_and_deleted_but_not_the_open_one() {
+    let sandbox = Sandbox::new();
+    let [open, other, _] = three(&sandbox);
+    let pith = sandbox.open(&["-c"]);
+    pith.submit("/resume").wait_for("Manual").keys("<ctrl+d>").wait_for("is open");
+    pith.keys("<ctrl+r>").wait_for("Rename").submit("Parser").wait_for("→ Parser");
+    pith.keys("<down><ctrl+r>").wait_for("Rename").submit(" v2").wait_for("→ Manual v2");
+    assert_eq!(of_type(&open, "session_info")[0]["name"], "Parser");
+    assert_eq!(of_type(&other, "session_info")[1]["name"], "Manual v2");
+
+    pith.keys("<ctrl+d>").wait_for("Delete").keys("<escape>").wait_for("→ Manual v2");
+    assert!(other.exists());
+    pith.keys("<ctrl+d>").wait_for("Cancel").keys("<enter>").wait_for("1/1");
+    wait_until("the file is gone", || !other.exists());
+}
+
+#[test]
+fn forks_are_listed_under_their_parents() {
+    let sandbox = Sandbox::new();
+    let [_, parent, _] = three(&sandbox);
+    let mut fork = Draft::new("d", &sandbox.project).chat(&["A fork"]);
+    fork.0[0]["parentSession"] = json!(parent);
+    fork.store(&sandbox);
+    let pith = sandbox.open(&["-r"]);
+    let order = |titles: [&str; 3]| {
+        pith.wait(&format!("{titles:?}"), |view| {
+            let places = titles.map(|title| view.screen().find(title));
+            places[0].is_some() && places.is_sorted()
+        });
+    };
+    order(["Manual", "└ A fork", "Fix the parser"]);
+    pith.keys("<ctrl+s>");
+    order(["A fork", "Fix the parser", "Manual"]);
+}
+
+#[test]
+fn a_session_whose_directory_has_gone_can_be_forked_here() {
+    let sandbox = Sandbox::new();
+    let old = Draft::new("a", &sandbox.root.join("gone")).chat(&["Lost", "An old reply"]).store(&sandbox);
+    let before = sandbox.read(&old);
+    let pith = sandbox.open(&["-r"]);
+    pith.wait_for("No saved sessions").keys("<tab>").wait_for("→ Lost").keys("<enter>").wait_for("is gone");
+    pith.keys("<down><enter>").wait_for("An old reply");
+    assert_eq!(converse(&sandbox, &pith, "next").user_texts(), ["Lost", "next"]);
+    assert_eq!((sandbox.sessions().len(), sandbox.read(&old)), (2, before));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_large_sessions_take_keys_at_once_and_little_memory() {
+    let sandbox = Sandbox::new();
+    let output = tool_result("a", "bash", &"x".repeat(50 << 10));
+    let draft = (0..410).fold(Draft::new("a", &sandbox.project).chat(&["Big one"]), |it, _| it.message(output.clone()));
+    let path = draft.store(&sandbox);
+    (1..200).for_each(|n| std::fs::hard_link(&path, path.with_file_name(format!("{n}.jsonl"))).unwrap());
+
+    let pith = sandbox.open(&["-r"]);
+    pith.wait_for("→ Big one").keys("big").wait_draft("> big").wait_for("1/200 ");
+    let status = sandbox.read(format!("/proc/{}/status", pith.id()));
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    assert!(peak.unwrap() < 60 << 10, "{peak:?} kB");
+}
