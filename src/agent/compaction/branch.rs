@@ -40,6 +40,8 @@ impl Agent {
                 _ => self.session_mut().move_to(last.as_ref()),
             }
             self.branch_changed();
+            // What is queued was meant for the other branch, so it must not start a run here.
+            stop.cancel();
             Ok(Moved::Yes)
         };
         self.exclusively(SummaryKind::Branch, work).await

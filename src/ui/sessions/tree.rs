@@ -10,7 +10,6 @@ use crate::agent::{Leave, Moved};
 use crate::session::{Entry, Kind};
 use crate::term::{Canvas, Input};
 use crate::ui::dialog::{Ask, Choice, Dialog, Env, Picker};
-use crate::ui::keymap::KeyAction;
 use crate::ui::prompt::Request;
 use crate::ui::{Action, Context};
 
@@ -135,7 +134,6 @@ impl Step {
                 Moved::No => info("The summary was cancelled, and the session has not moved."),
             })
         });
-        // What is queued now was meant for the branch that is left.
-        if cx.agent.queued().is_empty() { Action::CloseDialog } else { Action::Key(KeyAction::Dequeue).closing() }
+        Action::CloseDialog
     }
 }
