@@ -162,6 +162,8 @@ fn publish(sandbox: &Sandbox, version: &str, name: &str) {
 fn an_npm_package_is_installed_where_pi_finds_it_then_updated_and_removed() {
     let sandbox = Sandbox::new();
     sandbox.env("npm_config_registry", sandbox.server.origin()).env("npm_config_prefer_online", "true");
+    let beside_node = Path::new(&component("PITH_TEST_NODE")).with_file_name("");
+    sandbox.env("PATH", format!("{}:{}", beside_node.display(), std::env::var("PATH").unwrap()));
     publish(&sandbox, "1.0.0", "one");
     sandbox.run(&["install", "npm:kit"]).success();
     assert_eq!(skills(&sandbox, &[]), ["one"]);

@@ -1,8 +1,7 @@
 //! Reading, merging and saving `settings.json`.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::time::{Duration, SystemTime};
 
 use pith_testkit::sandbox::Sandbox;
 use serde_json::json;
@@ -95,15 +94,4 @@ fn a_kill_during_a_save_leaves_the_old_file_or_the_new() {
         let settings = sandbox.agent_json("settings.json");
         assert!(settings["padding"] == padding && settings["steeringMode"].is_string());
     }
-}
-
-#[test]
-fn a_stale_lock_is_taken_over_and_none_is_left() {
-    let sandbox = Sandbox::new();
-    let lock = sandbox.agent_dir.join("settings.json.lock");
-    fs::create_dir(&lock).unwrap();
-    File::open(&lock).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
-    assert_eq!(change_a_setting(&sandbox), "");
-    assert_eq!(sandbox.agent_json("settings.json")["steeringMode"], "all");
-    assert!(!lock.exists());
 }

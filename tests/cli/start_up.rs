@@ -1,14 +1,17 @@
 //! Starting on constrained systems, and beside other processes.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
+use std::time::{Duration, SystemTime};
 
-use pith_testkit::sandbox::Sandbox;
+use pith_testkit::sandbox::{Process, Sandbox, component};
 use pith_testkit::server::{call, say};
 use serde_json::json;
 
-use crate::request;
+use crate::{request, skill};
 
 /// Moves the key from `models.json` to `auth.json`.
 fn store_key(sandbox: &Sandbox) {
@@ -48,6 +51,60 @@ fn sixteen_runs_share_an_agent_directory_whose_locks_are_held() {
         assert_eq!((&*outcome.stdout, &*outcome.stderr), ("OK\n", ""));
     }
     assert_eq!(sandbox.sessions().len(), 16);
+}
+
+/// Saves a key and a setting past locks that were left an hour ago.
+fn save_past_stale_locks(sandbox: &Sandbox) {
+    store_key(sandbox);
+    let locks = ["auth.json.lock", "settings.json.lock"].map(|name| sandbox.agent_dir.join(name));
+    for lock in &locks {
+        fs::create_dir(lock).unwrap();
+        File::open(lock).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    }
+    sandbox.spawn(&["auth", "login", "mock"]).send("new-key\n").finish().success();
+    skill(sandbox, "kit/skills", "pdf");
+    sandbox.run(&["install", "kit"]).success();
+    assert!(!locks.iter().any(|lock| lock.exists()));
+}
+
+#[test]
+fn stale_locks_are_taken_over_and_none_is_left() {
+    let sandbox = Sandbox::new();
+    save_past_stale_locks(&sandbox);
+    assert_eq!(request(&sandbox, &[], "hi").key(), Some("new-key"));
+}
+
+#[test]
+#[ignore = "needs Pi"]
+fn pi_works_with_what_was_saved() {
+    let sandbox = Sandbox::new();
+    save_past_stale_locks(&sandbox);
+    Process::start(sandbox.program(component("PITH_TEST_PI"), &["--offline", "-p", "hi"])).finish().success();
+    let request = sandbox.server.last_request();
+    assert!(request.key() == Some("new-key") && request.system().contains("About pdf"));
+}
+
+#[test]
+fn a_first_run_connects_to_nothing_but_its_model() {
+    let sandbox = Sandbox::new();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    silent.set_nonblocking(true).unwrap();
+    for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
+        sandbox.env(name, format!("http://{}", silent.local_addr().unwrap()));
+    }
+    sandbox.env("NO_PROXY", "127.0.0.1").env("PATH", "/nowhere").settings(json!({"packages": ["npm:absent"]}));
+    sandbox.file("src/haystack.txt", "needle");
+    for flags in [&["-t", "grep,find"][..], &["-t", "grep,find", "--offline"]] {
+        let calls = call("grep", json!({"pattern": "needle"})).call("find", json!({"pattern": "*.txt"}));
+        sandbox.server.script([calls, say("Found it")]);
+        let mut pith = sandbox.open(flags);
+        pith.keys("@hay").wait_for("haystack.txt").keys("<tab>").wait_draft("@src/haystack.txt").submit("search");
+        pith.wait_for("Found it");
+        pith.quit();
+        let results = sandbox.server.last_request().tool_results();
+        assert!(results.len() == 2 && results.iter().all(|result| result.starts_with("src/haystack.txt")));
+    }
+    assert_eq!(silent.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
 #[test]
@@ -90,7 +147,7 @@ fn a_reader_that_leaves_ends_the_json_mode_quietly() {
     sandbox.server.script([say("word ".repeat(100_000)).pieces(50)]);
     let mut command = sandbox.command(&["--mode", "json", "-p", "hi"]);
     let mut pith = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let first = std::io::BufRead::lines(std::io::BufReader::new(pith.stdout.take().unwrap())).next();
+    let first = BufReader::new(pith.stdout.take().unwrap()).lines().next();
     assert!(first.unwrap().unwrap().contains("\"session\""));
     assert_eq!(String::from_utf8_lossy(&pith.wait_with_output().unwrap().stderr), "");
 }

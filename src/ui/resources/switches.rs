@@ -37,7 +37,7 @@ pub struct Switches {
 impl Switches {
     pub fn new(config: &Rc<Config>, scope: Scope) -> Self {
         let board = Switchboard::new(config, scope);
-        let list = List::new(board.entries()).filtered("").keeping_order();
+        let list = List::new(rows(&board)).filtered("").keeping_order();
         Self { config: config.clone(), board, list, error: None }
     }
 
@@ -59,6 +59,13 @@ impl Switches {
             self.error = Some("This project is not trusted. Run pith config --approve.".into());
         }
     }
+}
+
+/// By name, since a switch can change who supplies a file, and its row must stay where it is.
+fn rows(board: &Switchboard) -> Vec<Entry> {
+    let mut entries = board.entries();
+    entries.sort_by_cached_key(|entry| format!("{} {}", entry.label().to_lowercase(), entry.origin.path.display()));
+    entries
 }
 
 impl Dialog for Switches {
@@ -98,7 +105,7 @@ impl Dialog for Switches {
                 _ => return None,
             }
         }
-        let entries = self.board.entries();
+        let entries = rows(&self.board);
         self.list.edit(|shown| *shown = entries);
         None
     }
