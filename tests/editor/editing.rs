@@ -124,3 +124,15 @@ fn a_reply_goes_on_while_the_external_editor_is_open() {
         pith.wait_draft("edited").wait_for("Ended.");
     });
 }
+
+#[test]
+fn what_was_saved_in_the_external_editor_outlives_a_hang_up() {
+    everywhere(|desk| {
+        desk.script("edit", r#"echo saved >"$1"; echo EDITING; exec sleep 60"#);
+        desk.env("EDITOR", "edit");
+        let mut pith = desk.start(&[]);
+        pith.keys("draft<ctrl+g>").wait_for("EDITING");
+        pith.hang_up().wait_exit();
+        desk.start(&[]).wait_draft("saved");
+    });
+}

@@ -47,3 +47,15 @@ fn a_session_from_elsewhere_brings_its_prompts() {
         desk.start(&["-c"]).keys("<up>").wait_draft("from print mode");
     });
 }
+
+#[test]
+fn a_draft_set_aside_for_an_earlier_prompt_is_not_lost() {
+    everywhere(|desk| {
+        let mut pith = desk.start(&[]);
+        desk.send(pith.keys("first").wait_draft("first"));
+        desk.send(pith.keys("aside<up>").wait_draft("first"));
+        pith.keys("draft<up><up>").wait_draft("aside");
+        pith.hang_up().wait_exit();
+        desk.start(&["-c"]).wait_draft("aside").wait_for("draft");
+    });
+}

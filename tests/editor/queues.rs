@@ -1,4 +1,4 @@
-use pith_testkit::server::{Gate, error};
+use pith_testkit::server::{Gate, error, stall};
 use pith_testkit::terminal::Terminal;
 use serde_json::json;
 
@@ -103,5 +103,20 @@ fn without_a_model_the_draft_stays() {
         let pith = desk.start(&[]);
         pith.wait_for("Esc close").keys("<esc>").wait_gone("Esc close");
         pith.submit("hello").wait_for("Error").keys("!").wait_draft("hello!");
+    });
+}
+
+#[test]
+fn escape_during_a_compaction_returns_the_queue() {
+    everywhere(|desk| {
+        desk.settings(json!({"compaction": {"keepRecentTokens": 1}}));
+        let pith = desk.start(&[]);
+        for prompt in ["one", "two"] {
+            desk.send(pith.keys(prompt).wait_draft(prompt));
+        }
+        desk.server.otherwise(stall());
+        pith.submit("/compact").wait_for("Compacting").submit("later").wait_for("Steering: later");
+        pith.keys("<esc>").wait_gone("Compacting").wait_draft("later");
+        assert!(desk.server.requests().iter().all(|request| request.prompt() != "later"));
     });
 }

@@ -2,50 +2,65 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Permissions};
-use std::io;
 use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 
-use super::Request;
 use crate::config::paths::expand_home;
 use crate::config::{Config, file};
-use crate::ui::Action;
 use crate::ui::editor::Text;
 
-pub fn edit(config: &Config, draft: &Text) -> Action {
-    lend(config, draft.clone()).into()
+const FILE: &str = "prompt.md";
+
+/// A draft that is out for editing.
+pub struct External {
+    editor: String,
+    folder: TempDir,
+    draft: Text,
 }
 
-fn lend(config: &Config, draft: Text) -> Result<Action> {
-    let named = [config.settings().external_editor.clone(), std::env::var("VISUAL").ok(), std::env::var("EDITOR").ok()];
-    let editor = named.into_iter().flatten().find(|editor| !editor.trim().is_empty()).unwrap_or("nano".into());
-    // A program's path may hold spaces that nobody thought to quote.
-    let words = if expand_home(&editor).is_file() { Some(vec![editor.clone()]) } else { shlex::split(&editor) };
-    let words = words
-        .filter(|words| !words.is_empty())
-        .with_context(|| format!("Cannot read the editor's command: {editor}"))?;
+impl External {
+    /// Writes the file, and returns the command that edits it.
+    pub fn begin(config: &Config, draft: &Text) -> Result<(Self, Command)> {
+        let named = [config.settings().external_editor.clone(), env::var("VISUAL").ok(), env::var("EDITOR").ok()];
+        let editor = named.into_iter().flatten().find(|editor| !editor.trim().is_empty()).unwrap_or("nano".into());
+        // A program's path may hold spaces that nobody thought to quote.
+        let words = if expand_home(&editor).is_file() { Some(vec![editor.clone()]) } else { shlex::split(&editor) };
+        let words = words.filter(|words| !words.is_empty());
+        let words = words.with_context(|| format!("Cannot read the editor's command: {editor}"))?;
 
-    let folder = tempfile::Builder::new().prefix("pith-editor-").permissions(Permissions::from_mode(0o700)).tempdir();
-    let folder = folder.context("Cannot make a folder for the external editor")?;
-    let path = folder.path().join("prompt.md");
-    let written = draft.expand().0 + if draft.is_empty() { "" } else { "\n" };
-    fs::write(&path, written).with_context(|| format!("Cannot write {}", path.display()))?;
-    let mut command = Command::new(expand_home(&words[0]));
-    command.args(&words[1..]).arg(&path).current_dir(config.cwd());
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("pith-editor-").permissions(private).tempdir();
+        let folder = folder.context("Cannot make a folder for the external editor")?;
+        let path = folder.path().join(FILE);
+        let written = draft.expand().0 + if draft.is_empty() { "" } else { "\n" };
+        fs::write(&path, written).with_context(|| format!("Cannot write {}", path.display()))?;
+        let mut command = Command::new(expand_home(&words[0]));
+        command.args(&words[1..]).arg(&path).current_dir(config.cwd());
+        Ok((Self { editor, folder, draft: draft.clone() }, command))
+    }
 
-    let finish = move |status: io::Result<ExitStatus>| -> Result<Action> {
+    pub fn finish(self, status: io::Result<ExitStatus>) -> Result<Text> {
+        let editor = &self.editor;
         let status = status.with_context(|| format!("Cannot start {editor}. Set externalEditor, VISUAL or EDITOR"))?;
-        ensure!(status.success(), "{editor} ended with {status}, so the draft is as it was.");
-        let edited = fs::read(&path).map_err(Into::into).and_then(file::decode);
+        // A hang-up is not the user saying no.
+        let accepted = status.success() || status.signal() == Some(libc::SIGHUP);
+        ensure!(accepted, "{editor} ended with {status}, so the draft is as it was.");
+        self.read()
+    }
+
+    /// The draft as it was last saved.
+    pub fn read(self) -> Result<Text> {
+        let edited = fs::read(self.folder.path().join(FILE)).map_err(Into::into).and_then(file::decode);
         // What the user wrote is worth more than a tidy folder.
-        let edited = edited.with_context(|| format!("Cannot read {}", folder.keep().join("prompt.md").display()))?;
-        Ok(Request::Replace(mark_pastes(&draft, edited.strip_suffix('\n').unwrap_or(&edited))).into())
-    };
-    let finish = |status| finish(status).unwrap_or_else(|error| Action::Warning(format!("{error:#}")));
-    Ok(Action::Lend(command.into(), Box::new(finish)))
+        let edited = edited.with_context(|| format!("Cannot read {}", self.folder.keep().join(FILE).display()))?;
+        Ok(mark_pastes(&self.draft, edited.strip_suffix('\n').unwrap_or(&edited)))
+    }
 }
 
 /// Finds the draft's pastes in the edited text. One that was left whole is a paste as before. Of one that was changed,

@@ -39,6 +39,15 @@ impl History {
         {
             cx.send(Action::Warning(format!("The prompt history is not saved in {}: {error}", path(cx).display())));
         }
+        self.keep(record);
+    }
+
+    /// Makes an unsent draft one of the earlier prompts, for this process only.
+    pub fn remember(&mut self, cx: &Context, text: &Text) {
+        self.keep(Record::new(text, cx.agent.session().id()));
+    }
+
+    fn keep(&mut self, record: Record) {
         self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
         self.recent.push(record);
     }
@@ -80,8 +89,9 @@ impl History {
         Some(text)
     }
 
-    pub fn stop_browsing(&mut self) {
-        self.browsing = None;
+    /// Returns the draft that was set aside for an earlier prompt, if one was.
+    pub fn stop_browsing(&mut self) -> Option<Text> {
+        self.browsing.take()?.left.remove(&0).filter(|draft| !draft.is_empty())
     }
 }
 

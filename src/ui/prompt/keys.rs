@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::clipboard::{self, Content};
-use super::{Prompt, external, recall};
+use super::{External, Prompt, Request, recall};
 use crate::agent::Delivery;
 use crate::config::settings::DoubleEscapeAction;
 use crate::term::{Input, Key, KeyCode, Mods};
@@ -66,7 +66,7 @@ impl Prompt {
         // An older terminal sends Esc and a character typed just after it as one key with Alt.
         if let KeyCode::Char(_) = key.code
             && key.mods - Mods::SHIFT == Mods::ALT
-            && vim.is_inserting()
+            && !vim.is_at_rest()
             && keymap.action(Context::App, key).is_none()
         {
             vim.key(&mut self.editor, Key::plain(KeyCode::Escape));
@@ -86,7 +86,7 @@ impl Prompt {
         match action {
             KeyAction::Submit => return self.submit(Delivery::Steer),
             KeyAction::FollowUp => return self.submit(Delivery::FollowUp),
-            KeyAction::Dequeue => _ = self.take_back_queue(),
+            KeyAction::Dequeue => return (!self.take_back_queue()).then(|| Action::Flash("Nothing is queued.".into())),
             KeyAction::Interrupt => return self.interrupt(twice),
             KeyAction::Exit => return Some(Action::Quit),
             KeyAction::Clear if twice => return Some(Action::Quit),
@@ -94,10 +94,7 @@ impl Prompt {
                 self.clear();
                 self.armed = Some((action, Instant::now()));
             }
-            KeyAction::ExternalEditor => {
-                self.completion.close();
-                return Some(external::edit(&self.cx.config, self.editor.text()));
-            }
+            KeyAction::ExternalEditor => return Some(self.edit_externally().into()),
             KeyAction::PasteClipboard => self.cx.spawn(clipboard::paste()),
             KeyAction::CycleThinking if self.cx.agent.cycle_thinking_level().is_none() => {
                 return Some(Action::Flash("This model has no thinking levels to choose from.".into()));
@@ -106,6 +103,12 @@ impl Prompt {
             _ => return Some(Action::Key(action)),
         }
         None
+    }
+
+    fn edit_externally(&mut self) -> anyhow::Result<Action> {
+        let (external, command) = External::begin(&self.cx.config, self.editor.text())?;
+        self.external = Some(external);
+        Ok(Action::Lend(command.into(), Box::new(|status| Request::Edited(status).into())))
     }
 
     /// Stops the first thing that is going on.

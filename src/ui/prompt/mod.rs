@@ -15,10 +15,13 @@ mod recall;
 mod record;
 mod submit;
 
+use std::io;
+use std::process::ExitStatus;
 use std::time::Instant;
 
 use anyhow::Result;
 
+use external::External;
 use history::History;
 pub use hotkeys::hotkeys;
 
@@ -37,6 +40,7 @@ pub struct Prompt {
     history: History,
     /// A prompt whose `!` lines are running.
     held: Option<Text>,
+    external: Option<External>,
     /// The last key, if pressing it again soon would mean something else.
     armed: Option<(KeyAction, Instant)>,
 }
@@ -50,6 +54,8 @@ pub enum Request {
     /// Goes back ahead of the draft.
     Restore(Text),
     Paste(clipboard::Content),
+    /// The external editor has ended.
+    Edited(io::Result<ExitStatus>),
     /// Sends the draft, whose `!` lines the user has now been asked about.
     Send {
         delivery: Delivery,
@@ -82,7 +88,7 @@ impl Prompt {
         };
         cx.agent.executor().spawn(redraw).detach();
         let (editor, history) = Default::default();
-        Self { cx, editor, vim: None, completion, history, held: None, armed: None }
+        Self { cx, editor, vim: None, completion, history, held: None, external: None, armed: None }
     }
 
     /// Brings back a saved draft, and sends the prompts from the command line, one after another.
@@ -93,6 +99,11 @@ impl Prompt {
 
     /// Keeps all that is unsent for when the session is next opened.
     pub fn save(&mut self) -> Result<()> {
+        if let Some(Ok(edited)) = self.external.take().map(External::read) {
+            self.editor.set(&edited);
+        }
+        let set_aside = self.history.stop_browsing();
+        self.restore(set_aside);
         self.take_back_queue();
         let held = self.held.take();
         self.restore(held);
@@ -120,6 +131,10 @@ impl Prompt {
             Request::Set(text) => self.restore([self.history.recognise(&self.cx, &text)]),
             Request::Replace(text) => self.editor.set(&text),
             Request::Restore(text) => self.restore([text]),
+            Request::Edited(status) => match self.external.take()?.finish(status) {
+                Ok(text) => self.editor.set(&text),
+                Err(error) => return Some(Action::Warning(format!("{error:#}"))),
+            },
             Request::Paste(content) => return self.paste(content),
             Request::Send { delivery, run_lines } => return Some(self.send(delivery, run_lines)),
             Request::Ran(input, delivery) => match (self.held.take(), input) {
@@ -160,7 +175,7 @@ impl Prompt {
         self.vim.iter_mut().for_each(|vim| vim.reset(&mut self.editor));
         self.editor.set(&Text::default());
         self.completion.close();
-        self.history.stop_browsing();
+        self.history.stop_browsing().inspect(|draft| self.history.remember(&self.cx, draft));
     }
 
     /// Where the command starts, and whether it is hidden from the model, if the draft is one. A pasted `!` is only text.
