@@ -10,7 +10,7 @@ const LAYERS: [(&str, &[&str]); 8] = [
     ("session", &[]),
     ("config", &["session"]),
     ("agent", &["config", "session"]),
-    ("export", &["config", "render", "session", "term"]),
+    ("export", &["agent", "config", "render", "session", "term"]),
     ("ui", &["agent", "config", "export", "render", "session", "term"]),
     ("cli", &["agent", "config", "export", "render", "session", "term", "ui"]),
 ];

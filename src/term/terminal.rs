@@ -8,7 +8,7 @@ use std::mem;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use super::decoder::{Decoded, Decoder, PasteGuess, Reply};
+use super::decoder::{Decoded, Decoder, PasteGuess, Reply, split_at_answer};
 use super::modes::{self, Modes};
 use super::pacer::{Pacer, Probe};
 use super::report::{self, Reported};
@@ -276,11 +276,19 @@ impl Terminal {
         let mut buffer = [0; 4096];
         let length = self.tty.read(&mut buffer)?;
         let now = Instant::now();
-        if length > 0 {
-            self.decoder.feed(&buffer[..length], now, &mut self.decoded);
-            self.paste_guess.apply(&mut self.decoded, now);
-            self.take_decoded(now);
+        let mut rest = &buffer[..length];
+        while let Some((before, probe, after)) = split_at_answer(rest) {
+            self.decoder.feed(before, now, &mut self.decoded);
+            self.decoded.push(Decoded::Reply(if probe == Probe::Ready {
+                Reply::Ready
+            } else {
+                Reply::DeviceAttributes
+            }));
+            rest = after;
         }
+        self.decoder.feed(rest, now, &mut self.decoded);
+        self.paste_guess.apply(&mut self.decoded, now);
+        self.take_decoded(now);
         Ok(())
     }
 

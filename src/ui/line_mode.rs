@@ -2,12 +2,11 @@
 //!
 //! The terminal stays in its own line editing. The transcript is printed as it becomes final.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 
 use anyhow::Result;
 use async_signal::{Signal, Signals};
 use smol::future;
-use smol::io::{AsyncBufReadExt, BufReader};
 use smol::stream::StreamExt;
 
 use super::dialog::{Dialog, Env};
@@ -48,7 +47,7 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
     start.inputs.into_iter().for_each(|input| mode.prompt(input, Delivery::FollowUp));
 
     let mut signals = Signals::new([Signal::Int, Signal::Term, Signal::Hup])?;
-    let mut lines = BufReader::new(smol::Unblock::new(io::stdin())).split(b'\n');
+    let mut lines = smol::Unblock::new(BufReader::new(io::stdin()).split(b'\n'));
     smol::block_on(agent.executor().run(async {
         while !mode.is_quitting && mode.print().is_ok() {
             let typed = async {

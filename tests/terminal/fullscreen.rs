@@ -159,7 +159,7 @@ fn search_counts_and_shows_matches_in_folded_output_too() {
         .server
         .script([call("bash", json!({"command": "echo nee''dle one; seq 40"})), say(numbered(1..=30) + "Needle two")]);
     let pith = Setup { kitty_keys: false, ..Setup::default() }.open(&sandbox, &[]);
-    pith.submit("go").wait_for("Needle two").keys("draft<alt+s>needle").wait_for("2/2").keys("<up>").wait_for("1/2");
+    pith.submit("go").wait_for("Needle two").keys("draft<alt+s>needle").wait_for("1/2").keys("<up>").wait_for("2/2");
     pith.wait("a mark", |view| {
         view.find("needle one").is_some_and(|(x, y)| view.cell(x, y).flags.contains(Flags::INVERSE))
     });

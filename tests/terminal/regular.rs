@@ -11,7 +11,7 @@ use crate::{exchange, numbered};
 fn assert_each_once(pith: &Terminal, texts: impl IntoIterator<Item = String>) {
     let everything = pith.everything();
     for text in texts {
-        assert_eq!(everything.matches(&text).count(), 1, "{text:?} in:\n{everything}");
+        assert_eq!(everything.matches(&text).count(), 1, "{text:?} with this screen:\n{}", pith.screen());
     }
     assert_eq!(pith.view(|view| view.count("\x1b[2J") + view.count("\x1b[3J")), 0);
 }
@@ -44,8 +44,7 @@ fn resizing_writes_no_history_again() {
     for (cols, rows) in [(80, 12), (80, 24), (50, 24), (31, 20), (100, 24)] {
         let before = pith.view(|view| (view.output.len(), view.count("\x1b[J")));
         pith.resize(cols, rows).wait("a repaint", |view| {
-            view.count("\x1b[J") > before.1 && view.screen().ends_with("mock • medium")
-                || cols < 40 && view.count("\x1b[J") > before.1 && view.cursor_row() == "draft"
+            view.count("\x1b[J") > before.1 && view.cursor_row() == "draft" && view.screen().contains("open words")
         });
         assert!(pith.view(|view| view.output.len()) - before.0 < 3000);
     }

@@ -3,6 +3,7 @@
 //! An unfinished sequence is kept, so any split of the same bytes yields the same values. Only silence tells a lone
 //! Esc from the start of a sequence, so the decoder says how long to wait, and is told when that time has passed.
 
+mod answers;
 mod burst;
 mod keys;
 mod paste;
@@ -14,6 +15,7 @@ mod tests;
 use std::mem;
 use std::time::{Duration, Instant};
 
+pub use answers::split_at_answer;
 pub use burst::PasteGuess;
 pub use paste::MAX_PASTE_BYTES;
 pub use reply::{ColorSlot, Reply};
@@ -47,6 +49,9 @@ impl Decoder {
     }
 
     pub fn feed(&mut self, bytes: &[u8], now: Instant, out: &mut Vec<Decoded>) {
+        if bytes.is_empty() {
+            return;
+        }
         let mut buffer = mem::take(&mut self.unfinished);
         buffer.extend_from_slice(bytes);
         let mut used = 0;

@@ -12,6 +12,8 @@ use crate::term::grid::{Cell, Pool, Row};
 const CHEAP_GAP: usize = 3;
 /// Spaces from this many on are cheaper to erase, and then step over, than to write.
 const LONG_BLANK: usize = 10;
+/// A row that has begun may go this far over the budget, since half old and half new it could be misread.
+const ROW_GRACE: usize = 64;
 
 pub struct RowDiff<'a> {
     pub painter: &'a mut Painter,
@@ -29,7 +31,7 @@ impl RowDiff<'_> {
         if shown == wanted {
             return true;
         }
-        if self.is_spent() {
+        if self.painter.out.len() >= self.limit {
             return false;
         }
         if shown.picture != wanted.picture && (shown.picture.is_some() || shown.used() > 0) {
@@ -53,10 +55,6 @@ impl RowDiff<'_> {
         true
     }
 
-    fn is_spent(&self) -> bool {
-        self.painter.out.len() >= self.limit
-    }
-
     fn can_erase_to(&self, cell: Cell) -> bool {
         cell == Cell::BLANK || (self.erases_in_color && cell == cell.erased())
     }
@@ -71,7 +69,7 @@ impl RowDiff<'_> {
         let mut x = 0;
         let mut is_erased = false;
         while let Some(changed) = (x..end).find(|&x| shown.get(x) != wanted.cells[x]) {
-            if self.is_spent() {
+            if self.painter.out.len() >= self.limit + ROW_GRACE {
                 return false;
             }
             x = changed - usize::from(wanted.cells[changed].width == 0);

@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use smol::Async;
+use smol::channel::Sender;
+use smol::{Async, Task};
 
+use super::News;
 use super::wire::{self, Request};
 use crate::config::Config;
 use crate::config::file::{self, Access};
@@ -25,31 +27,35 @@ pub enum Visitor {
 
 /// The socket is removed on drop.
 pub struct Door {
-    listener: Async<UnixListener>,
     path: PathBuf,
+    _listening: Task<()>,
 }
 
 impl Door {
-    pub fn open(config: &Config) -> Result<Door> {
-        let path = socket_of(config, std::process::id());
+    pub fn open(cx: &crate::ui::Context, news: Sender<News>) -> Result<Door> {
+        let path = socket_of(&cx.config, std::process::id());
         let listen = || {
             file::create_parent(&path, Access::Private)?;
-            fs::set_permissions(folder(config), fs::Permissions::from_mode(0o700))?;
+            fs::set_permissions(folder(&cx.config), fs::Permissions::from_mode(0o700))?;
             _ = fs::remove_file(&path);
             Async::<UnixListener>::bind(&path)
         };
-        Ok(Door { listener: listen().with_context(|| format!("Cannot listen at {}", path.display()))?, path })
-    }
-
-    pub async fn next_visitor(&self) -> Result<Option<Visitor>> {
-        let stream = self.listener.accept().await?.0.into_inner()?;
-        Ok(smol::unblock(|| greet(stream)).await.ok())
+        let listener = listen().with_context(|| format!("Cannot listen at {}", path.display()))?;
+        Ok(Door { path, _listening: cx.agent.executor().spawn(let_in(listener, news)) })
     }
 }
 
 impl Drop for Door {
     fn drop(&mut self) {
         _ = fs::remove_file(&self.path);
+    }
+}
+
+async fn let_in(listener: Async<UnixListener>, news: Sender<News>) {
+    while let Ok((stream, _)) = listener.accept().await {
+        if let Ok(visitor) = smol::unblock(|| greet(stream.into_inner()?)).await {
+            _ = news.try_send(News::Visitor(visitor));
+        }
     }
 }
 

@@ -12,7 +12,6 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use smol::Task;
 use smol::channel::{Receiver, Sender, unbounded};
 
 pub use bell::Bell;
@@ -41,7 +40,7 @@ pub struct Console {
     seat: Option<Seat>,
     /// Whether the seat is still the one that the process was started in.
     is_at_home: bool,
-    door: Option<Result<Task<()>>>,
+    door: Option<Result<Door>>,
     news: (Sender<News>, Receiver<News>),
     /// Since when it has been detached with nothing to do.
     idle_since: Option<Instant>,
@@ -74,7 +73,7 @@ impl Console {
             None => self.bell.sleep_alone(until),
         }
         // Only now, so that it delays no first frame.
-        self.door.get_or_insert_with(|| open_door(&self.cx, self.news.0.clone()));
+        self.door.get_or_insert_with(|| Door::open(&self.cx, self.news.0.clone()));
         if self.gives_up_at().is_some_and(|at| at <= Instant::now()) {
             self.cx.send(Action::Quit);
         }
@@ -214,15 +213,6 @@ impl Console {
             (self.seat.is_none() && !self.is_busy()).then(|| self.idle_since.unwrap_or_else(Instant::now));
         Some(self.idle_since? + Duration::from_secs(self.cx.config.settings().detached_idle_seconds))
     }
-}
-
-fn open_door(cx: &Context, news: Sender<News>) -> Result<Task<()>> {
-    let door = Door::open(&cx.config)?;
-    Ok(cx.agent.executor().spawn(async move {
-        while let Ok(visitor) = door.next_visitor().await {
-            _ = visitor.map(|visitor| news.try_send(News::Visitor(visitor)));
-        }
-    }))
 }
 
 /// Gets out of reach of the shell's job control, and lets go of its terminal so that sshd can close it.

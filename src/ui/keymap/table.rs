@@ -142,8 +142,8 @@ actions! {
         Search "tui.altScreen.search" ["ctrl+shift+f alt+s", wsl "ctrl+f alt+s"] "Search";
     }
     Search {
-        SearchNext "tui.altScreen.searchNext" ["enter ctrl+g down"] "The next match";
-        SearchPrevious "tui.altScreen.searchPrevious" ["shift+enter ctrl+shift+g up"] "The previous match";
+        SearchNext "tui.altScreen.searchNext" ["enter ctrl+g up"] "The next match, going back from the end";
+        SearchPrevious "tui.altScreen.searchPrevious" ["shift+enter ctrl+shift+g down"] "The previous match";
         SearchClose "tui.altScreen.searchClose" ["escape"] "Close the search";
     }
     List {

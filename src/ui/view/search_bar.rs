@@ -8,7 +8,7 @@ use crate::ui::dialog::{Env, Field};
 use crate::ui::keymap::KeyAction;
 use crate::ui::transcript::{Match, Search, Transcript};
 
-const LABEL: &str = " Search: ";
+const LABEL: &str = " Search ";
 
 pub struct SearchBar {
     field: Field,
@@ -31,9 +31,9 @@ impl SearchBar {
     /// Returns whether the input was the bar's.
     pub fn handle(&mut self, input: &Input, env: Env) -> bool {
         if env.is(input, KeyAction::SearchNext) {
-            self.search.newer();
-        } else if env.is(input, KeyAction::SearchPrevious) {
             self.search.older();
+        } else if env.is(input, KeyAction::SearchPrevious) {
+            self.search.newer();
         } else {
             let query = self.field.text().to_owned();
             let is_taken = self.field.handle(input, env.keymap);

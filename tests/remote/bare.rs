@@ -1,0 +1,46 @@
+//! Machines with next to nothing.
+
+use std::fs;
+
+use pith_testkit::sandbox::{Sandbox, binary, component};
+use pith_testkit::server::{call, say};
+use pith_testkit::terminal::Setup;
+use serde_json::json;
+
+#[test]
+#[ignore = "needs root, a static BusyBox and a static build"]
+fn the_static_binary_works_in_a_root_with_only_busybox() {
+    let sandbox = Sandbox::new();
+    sandbox.server.script([call("bash", json!({"command": "echo $0 says $((6*7))"})), say("FINISHED")]);
+    let root = sandbox.root.join("root");
+    fs::create_dir_all(root.join("bin")).unwrap();
+    fs::copy("/bin/busybox", root.join("bin/sh")).unwrap();
+    fs::copy(component("PITH_TEST_STATIC_BINARY"), root.join("pith")).unwrap();
+    for file in ["models.json", "settings.json"] {
+        sandbox.file(root.join("agent").join(file), sandbox.read(sandbox.agent_dir.join(file)));
+    }
+    // As nobody, so that nothing in it can be written.
+    let mut chroot = std::process::Command::new("/usr/sbin/chroot");
+    chroot.env_clear().env("TERM", "xterm").env("SHELL", "/bin/ash").arg("--userspec=65534:65534");
+    chroot.arg(&root).args(["/pith", "--agent-dir", "/agent"]);
+    let mut pith = Setup::sized(100, 40).start(chroot);
+    pith.wait_for("───").submit("go").wait_for("/bin/sh says 42").wait_for("FINISHED").wait_for("cannot be saved");
+    pith.submit("/detach").wait_for("Cannot detach");
+    pith.quit();
+}
+
+#[test]
+fn a_session_completes_with_32_mb_of_data() {
+    let sandbox = Sandbox::new();
+    sandbox.file("a.txt", "old\n");
+    let edit = json!({"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]});
+    let calls =
+        call("edit", edit).call("bash", json!({"command": "seq 200000"})).call("read", json!({"path": "a.txt"}));
+    sandbox.server.script([calls, say("Some **prose** and `code`.\n\n".repeat(5000) + "FINISHED")]);
+    let script = format!("ulimit -d 32768; exec {}", binary().display());
+    let mut pith = Setup::default().start(sandbox.program("sh", &["-c", &script]));
+    pith.wait_for("───").submit("go").wait_for("FINISHED");
+    pith.quit();
+    assert_eq!(sandbox.read("a.txt"), "new\n");
+    assert!(sandbox.server.last_request().tool_results()[1].contains("200000"));
+}
