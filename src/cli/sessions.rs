@@ -82,7 +82,7 @@ pub fn open(flags: &SessionFlags, config: &Config, interactive: bool) -> Result<
     } else if let Some(id) = id {
         Session::with_header(&store, Header { id: id.into(), ..Header::new(&cwd) })
     } else if flags.continue_last {
-        continue_last(&store, &cwd)?
+        continue_last(&store, &cwd)
     } else {
         Session::create(&store, &cwd)
     };
@@ -104,11 +104,12 @@ pub(super) fn target(flags: &SessionFlags, config: &Config) -> Option<PathBuf> {
     }
 }
 
-fn continue_last(store: &Store, cwd: &Path) -> Result<Session> {
-    let Some(path) = store.continuable(cwd).next() else { return Ok(Session::create(store, cwd)) };
-    let mut session = Session::open(store, &path)?;
+fn continue_last(store: &Store, cwd: &Path) -> Session {
+    let skip = |error: &anyhow::Error| output::warn(&format!("{error:#}; skipping it"));
+    let opened = store.continuable(cwd).find_map(|path| Session::open(store, &path).inspect_err(skip).ok());
+    let mut session = opened.unwrap_or_else(|| Session::create(store, cwd));
     session.work_in(cwd);
-    Ok(session)
+    session
 }
 
 fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<Session> {

@@ -120,7 +120,9 @@ impl Session {
                 let call = self.call_of(entry, &result.tool_call_id);
                 preview(&result.tool_name, &call.map_or(text.into_owned(), |call| call.subject()))
             }
-            Message::BashExecution(run) => preview(if run.exclude_from_context { "!!" } else { "!" }, &run.command),
+            Message::BashExecution(run) => {
+                preview("shell", &format!("{}{}", if run.exclude_from_context { "!!" } else { "!" }, run.command))
+            }
             Message::Custom(custom) => preview(&custom.custom_type, &text),
             Message::BranchSummary(_) => preview("branch summary", &text),
             Message::CompactionSummary(_) => preview("compaction", &text),

@@ -17,6 +17,15 @@ fn continue_takes_the_latest_session_and_no_session_saves_nothing() {
 }
 
 #[test]
+fn continue_passes_over_a_file_that_holds_no_session() {
+    let sandbox = Sandbox::new();
+    let path = Draft::new("abc", &sandbox.project).chat(&["one", "ok"]).store(&sandbox);
+    sandbox.file(path.with_file_name("torn.jsonl"), "{\"type\":\"sess");
+    assert!(sandbox.run(&["-c", "-p", "two"]).success().stderr.contains("torn.jsonl"));
+    assert_eq!(sandbox.server.last_request().user_texts(), ["one", "two"]);
+}
+
+#[test]
 fn continue_goes_by_the_directory_in_the_header() {
     let sandbox = Sandbox::new();
     let long = vec!["目录".repeat(20); 4].join("/");

@@ -206,9 +206,9 @@ impl Shelf {
         if depth > 0 {
             x = canvas.text(x + 2 * (depth - 1), 0, "└ ", theme.fg(Role::Dim));
         }
-        // The title keeps at least half the row, and a path gives way at its start.
+        // The title keeps at least a third of the row.
         let mut facts = format!("{:>13} {:>4}", plural(session.messages, "message"), age(session.modified));
-        if canvas.width() < 2 * width(&facts) {
+        if canvas.width() < 3 * width(&facts) {
             facts = age(session.modified);
         }
         let place = if self.shows_paths { Some(&session.path) } else { self.everywhere.then_some(&session.header.cwd) };
