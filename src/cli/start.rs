@@ -29,6 +29,10 @@ pub(super) fn on_terminal() -> bool {
 
 fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    anyhow::ensure!(
+        !(is_dumb && options.sessions.resume),
+        "this terminal cannot show --resume's list; use --continue or --session"
+    );
     if !is_dumb && attach::offer(&config, &options)? {
         return Ok(ExitCode::SUCCESS);
     }
@@ -49,8 +53,8 @@ fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
     options.warnings.retain(|warning| !shown.contains(warning));
     let inputs = Prompts { files: options.files, messages: options.words }.inputs(&agent, None)?;
     let warnings = config.trust_notice().into_iter().chain(options.warnings).collect();
-    let command = options.sessions.resume.then(|| "resume".into());
-    ui::run(agent, front, ui::Start { inputs, warnings, verbose: options.verbose, command }).map(|()| ExitCode::SUCCESS)
+    let (verbose, picks_session) = (options.verbose, options.sessions.resume);
+    ui::run(agent, front, ui::Start { inputs, warnings, verbose, picks_session }).map(|()| ExitCode::SUCCESS)
 }
 
 fn without_interface(config: Rc<Config>, mut options: Options, mode: Mode) -> Result<ExitCode> {

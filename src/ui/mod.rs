@@ -43,8 +43,8 @@ pub struct Start {
     pub warnings: Vec<String>,
     /// Open the header, whatever the settings say.
     pub verbose: bool,
-    /// A slash command to run first.
-    pub command: Option<String>,
+    /// Whether to start in the session picker. The inputs then wait for its answer.
+    pub picks_session: bool,
 }
 
 /// Runs until the user quits. Without a `front` it runs in line mode.

@@ -40,6 +40,17 @@ fn a_session_is_searched_for_and_resumed() {
 }
 
 #[test]
+fn a_prompt_on_the_command_line_waits_for_the_choice() {
+    let sandbox = Sandbox::new();
+    three(&sandbox);
+    sandbox.open(&["-r", "go on"]).wait_for("Manual").keys("<escape>").wait_draft("go on");
+    let pith = sandbox.open(&["-r", "--name", "Second try", "go on"]);
+    pith.wait_for("Manual").keys("<down><enter>").wait_for("OK").wait_for("• Second try");
+    assert_eq!(sandbox.server.request(0).user_texts(), ["Write docs", "go on"]);
+    assert_eq!(pith.screen().matches("go on").count(), 1);
+}
+
+#[test]
 fn sessions_are_renamed_and_deleted_but_not_the_open_one() {
     let sandbox = Sandbox::new();
     let [open, other, _] = three(&sandbox);

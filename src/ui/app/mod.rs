@@ -61,11 +61,13 @@ impl App {
         app.show_branch();
         app.load_keys_and_warn();
         start.warnings.iter().for_each(|warning| app.transcript.notice(Level::Warning, warning));
-        app.prompt.open(start.inputs);
+        let (inputs, waiting) =
+            if start.picks_session { (Vec::new(), Some(start.inputs)) } else { (start.inputs, None) };
+        app.prompt.open(inputs);
         if app.cx.agent.model().is_none() {
             app.cx.send(models::first_start(&app.cx));
         }
-        start.command.into_iter().for_each(|command| app.cx.send(Action::Command(command)));
+        waiting.into_iter().for_each(|inputs| app.cx.send(super::sessions::pick_at_start(&app.cx, inputs)));
         Ok(app)
     }
 

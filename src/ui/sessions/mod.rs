@@ -16,7 +16,7 @@ mod tree_view;
 use jiff::Timestamp;
 
 pub use info::{describe, name};
-pub use resume::resume;
+pub use resume::{pick_at_start, resume};
 pub use shelf::Shelf;
 pub use switch::{clone, fork, new};
 pub use transfer::{export, import, share};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
@@ -10,7 +11,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::feed::Feed;
 use super::shelf::{Shelf, Wish};
-use super::switch;
+use super::switch::{self, Waiting};
+use crate::agent;
 use crate::config::paths::{abbreviate, canonical};
 use crate::session::{Overview, Session};
 use crate::term::{Canvas, Input};
@@ -18,8 +20,18 @@ use crate::ui::dialog::{Ask, Dialog, Env, confirm};
 use crate::ui::{Action, Context};
 
 pub fn resume(cx: &Context, query: &str) -> Action {
+    open(cx, query, Waiting::default())
+}
+
+/// The picker of `--resume`.
+pub fn pick_at_start(cx: &Context, prompts: Vec<agent::Input>) -> Action {
+    let name = cx.agent.session().name().map(String::from);
+    open(cx, "", Waiting { prompts, name })
+}
+
+fn open(cx: &Context, query: &str, waiting: Waiting) -> Action {
     let shelf = Rc::new(RefCell::new(Shelf::new(cx.agent.session().path(), query)));
-    Action::open(Resume { cx: cx.clone(), shelf, feed: load(cx, false) })
+    Action::open(Resume { cx: cx.clone(), shelf, feed: load(cx, false), waiting })
 }
 
 struct Resume {
@@ -27,6 +39,7 @@ struct Resume {
     /// Shared with the questions that open on top of it.
     shelf: Rc<RefCell<Shelf>>,
     feed: Feed<Overview>,
+    waiting: Waiting,
 }
 
 fn load(cx: &Context, everywhere: bool) -> Feed<Overview> {
@@ -53,7 +66,7 @@ impl Dialog for Resume {
             Wish::Open(path) if self.is_current(&path) => Action::CloseDialog,
             Wish::Open(path) => {
                 let store = self.cx.agent.session().store().clone();
-                switch::open(&self.cx, Box::new(move || Session::open(&store, &path)));
+                switch::open(&self.cx, Box::new(move || Session::open(&store, &path)), take(&mut self.waiting));
                 Action::CloseDialog
             }
             Wish::Rename(path, name) => self.rename(path, &name),
@@ -65,7 +78,7 @@ impl Dialog for Resume {
                 self.feed = load(&self.cx, self.shelf.borrow().everywhere);
                 Action::None
             }
-            Wish::Close => Action::CloseDialog,
+            Wish::Close => take(&mut self.waiting).give_back().closing(),
         })
     }
 }

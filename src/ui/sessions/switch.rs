@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{info, typed_text};
+use crate::agent::{self, Delivery};
 use crate::config::paths::abbreviate;
 use crate::session::{Entry, Kind, Session};
 use crate::ui::dialog::{Choice, Picker};
@@ -51,29 +52,46 @@ fn derive(cx: &Context, make: impl FnOnce(&Session) -> Session + 'static, then: 
     });
 }
 
+/// What the command line holds for a session that is still to be chosen.
+#[derive(Clone, Default)]
+pub struct Waiting {
+    pub prompts: Vec<agent::Input>,
+    pub name: Option<String>,
+}
+
+impl Waiting {
+    /// For when no session is chosen after all.
+    pub fn give_back(self) -> Action {
+        Action::Many(self.prompts.into_iter().rev().map(|prompt| Request::Set(prompt.text).into()).collect())
+    }
+}
+
 /// Goes on in the session that `load` gives, asking first if its directory has gone.
-pub fn open(cx: &Context, load: Box<dyn FnOnce() -> Result<Session> + Send>) {
+pub fn open(cx: &Context, load: Box<dyn FnOnce() -> Result<Session> + Send>, waiting: Waiting) {
     let context = cx.clone();
     cx.spawn(async move {
-        let mut session = smol::unblock(load).await?;
+        let mut session = match smol::unblock(load).await {
+            Ok(session) => session,
+            Err(error) => return Action::Many(vec![Action::Error(format!("{error:#}")), waiting.give_back()]),
+        };
         if session.cwd().as_os_str().is_empty() || session.header().is_of(&context.config.cwd()) {
             session.work_in(&context.config.cwd());
         }
-        Ok(if session.cwd().is_dir() { enter(&context, session) } else { ask_where(context, session) })
+        if session.cwd().is_dir() { enter(&context, session, waiting) } else { ask_where(context, session, waiting) }
     });
 }
 
-fn enter(cx: &Context, session: Session) -> Action {
-    let (agent, moves) = (cx.agent.clone(), *session.cwd() != *cx.config.cwd());
+fn enter(cx: &Context, session: Session, Waiting { prompts, name }: Waiting) -> Action {
+    let agent = cx.agent.clone();
     cx.spawn(async move {
         agent.replace_session(session).await;
-        // Another directory has its own settings, themes and context files.
-        if moves { Action::Reload } else { Action::None }
+        name.iter().for_each(|name| agent.set_session_name(name));
+        Action::Many(prompts.into_iter().map(|prompt| Request::Ran(Some(prompt), Delivery::FollowUp).into()).collect())
     });
     Action::None
 }
 
-fn ask_where(cx: Context, session: Session) -> Action {
+fn ask_where(cx: Context, session: Session, waiting: Waiting) -> Action {
     type Way = Option<fn(Session, &Path) -> Session>;
     let ways: [(&str, &str, Way); 3] = [
         (
@@ -95,11 +113,15 @@ fn ask_where(cx: Context, session: Session) -> Action {
         ("Cancel", "", None),
     ];
     let message = format!("The session's directory, {}, is gone.", abbreviate(session.cwd()));
-    let mut session = Some(session);
+    let (mut session, unsent) = (Some(session), waiting.clone());
     let choose = move |choice: &Choice<Way>| match choice.value.zip(session.take()) {
-        Some((way, session)) => enter(&cx, way(session, &cx.config.cwd())),
-        None => Action::None,
+        Some((way, session)) => enter(&cx, way(session, &cx.config.cwd()), waiting.clone()),
+        None => waiting.clone().give_back(),
     };
     let ways = ways.map(|(label, detail, way)| Choice::new(label, way).detail(detail));
-    Action::open(Picker::new("Open the session", ways.into(), choose).message(&message))
+    Action::open(
+        Picker::new("Open the session", ways.into(), choose)
+            .message(&message)
+            .on_cancel(move || unsent.clone().give_back()),
+    )
 }

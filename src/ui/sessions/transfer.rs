@@ -47,7 +47,7 @@ pub fn import(cx: &Context, path: &str) -> Result<()> {
     let (session, path) = (cx.agent.session(), resolve(&cx.config.cwd(), typed_path(path)));
     ensure!(session.path().is_none_or(|own| canonical(own) != canonical(&path)), "That session is open already.");
     let store = session.store().clone();
-    switch::open(cx, Box::new(move || Session::import(&store, &path)));
+    switch::open(cx, Box::new(move || Session::import(&store, &path)), Default::default());
     Ok(())
 }
 
