@@ -1,6 +1,6 @@
 //! Certificates, proxies, redirects and connections.
 
-use pith_testkit::sandbox::Sandbox;
+use pith_testkit::sandbox::{Sandbox, wait_until};
 use pith_testkit::server::{Protocol, Proxy, Server, error, say};
 use serde_json::json;
 
@@ -117,4 +117,27 @@ fn offline_nothing_is_warmed() {
     let sandbox = Sandbox::new();
     sandbox.open(&["--offline"]).keys("h").wait_draft("h").submit("i").wait_for("OK");
     assert!(sandbox.server.side_requests().is_empty());
+}
+
+#[test]
+fn escape_does_not_wait_for_a_connection_or_a_key() {
+    // It takes connections, and never answers a handshake.
+    let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let sandbox = Sandbox::new();
+    let mut providers = sandbox.agent_json("models.json")["providers"].take();
+    providers["mute"] = providers["mock"].clone();
+    providers["mute"]["baseUrl"] = json!(format!("https://{}", mute.local_addr().unwrap()));
+    providers["slow"] = providers["mock"].clone();
+    providers["slow"]["apiKey"] = json!("!touch asked; until [ -e answer ]; do sleep 0.1; done; echo late-key");
+    set_providers(&sandbox, providers);
+    let terminal = sandbox.open(&["--offline", "--model", "mute/mock"]);
+    terminal.submit("one").wait_for("Working");
+    let _connection = mute.accept().unwrap();
+    terminal.keys("<escape>").wait_gone("Working").submit("/model slow/mock").wait_for("Model: slow").submit("two");
+    wait_until("the key's command to start", || sandbox.project.join("asked").exists());
+    terminal.wait_for("Working").keys("<escape>").wait_gone("Working");
+    sandbox.file("answer", "");
+    terminal.submit("/model mock/mock").wait_for("Model: mock").submit("three").wait_for("OK");
+    assert!(!terminal.everything().contains("Error"), "{}", terminal.everything());
+    assert_eq!(Vec::from_iter(sandbox.server.requests().iter().map(|request| request.prompt())), ["three"]);
 }

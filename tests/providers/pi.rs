@@ -45,7 +45,7 @@ fn assert_differences(protocol: Protocol, id: &str, expected: &[&str]) {
     let (pith, pi) = (binary().to_str().unwrap().to_owned(), component("PITH_TEST_PI"));
     for author in [&pi, &pith] {
         let sandbox = speaking(protocol);
-        sandbox.model(json!({"id": id})).settings(json!({"defaultModel": id}));
+        sandbox.model(json!({"id": id, "compat": {"supportsStrictMode": false}})).settings(json!({"defaultModel": id}));
         sandbox.file("a.txt", "alpha");
         sandbox.file("b.png", PIXEL);
         let calls = think("Hm.").say("Looking.").call("read", json!({"path": "a.txt"}));
