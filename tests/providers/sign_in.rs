@@ -126,9 +126,11 @@ fn an_ollama_server_is_asked_for_its_models() {
     let sandbox = bare();
     sandbox.server.route("/api/tags", json_step(json!({"models": [{"name": "embed:1"}, {"name": "coder:7b"}]})));
     let shown = |request: &pith_testkit::server::Request| match request.body["model"].as_str() {
-        Some("coder:7b") => {
-            json_step(json!({"capabilities": ["completion", "vision"], "parameters": "num_ctx   16000"}))
-        }
+        Some("coder:7b") => json_step(json!({
+            "capabilities": ["completion", "vision"],
+            "parameters": "num_ctx   64000",
+            "model_info": {"general.architecture": "llama", "llama.context_length": 16_000},
+        })),
         _ => json_step(json!({"capabilities": ["embedding"]})),
     };
     sandbox.server.route("/api/show", answer(shown));

@@ -135,7 +135,10 @@ impl Server {
             let set =
                 text(&shown["parameters"]).lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
             let context = loaded.and_then(|entry| entry["context_length"].as_u64()).or(set);
-            let mut definition = definition(id, context, can("vision"));
+            let facts = &shown["model_info"];
+            let trained = facts[format!("{}.context_length", text(&facts["general.architecture"]))].as_u64();
+            let context = context.unwrap_or(USUAL_CONTEXT).min(trained.unwrap_or(u64::MAX));
+            let mut definition = definition(id, Some(context), can("vision"));
             if can("thinking") {
                 definition["reasoning"] = json!(true);
                 definition["thinkingLevelMap"] = json!({"off": "none", "minimal": null});
