@@ -1,7 +1,9 @@
-//! Matching what someone typed against a row: each word as a subsequence, in any order and any letter case.
+//! Matching what someone typed against a row: each word as a subsequence, in any order, whatever its case
+//! and accents.
 
 use std::cell::RefCell;
 
+use nucleo_matcher::chars::{graphemes, normalize, to_lower_case};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use unicode_segmentation::UnicodeSegmentation;
@@ -18,7 +20,8 @@ pub struct Fuzzy(Pattern);
 
 impl Fuzzy {
     pub fn new(query: &str) -> Self {
-        Self(Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy))
+        let query: String = graphemes(query).map(fold).collect();
+        Self(Pattern::new(&query, CaseMatching::Ignore, Normalization::Never, AtomKind::Fuzzy))
     }
 
     /// Whether it matches everything.
@@ -51,6 +54,11 @@ fn haystack<'a>(text: &'a str, chars: &'a mut Vec<char>) -> Utf32Str<'a> {
         return Utf32Str::Ascii(text.as_bytes());
     }
     chars.clear();
-    chars.extend(nucleo_matcher::chars::graphemes(text));
+    chars.extend(graphemes(text).map(fold));
     Utf32Str::Unicode(chars)
+}
+
+/// The matcher's own two ways of folding disagree on letters such as `ς`, and it panics when they do.
+fn fold(c: char) -> char {
+    if c.is_ascii() { c } else { to_lower_case(normalize(to_lower_case(c))) }
 }

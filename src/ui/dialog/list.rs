@@ -151,8 +151,8 @@ impl View {
 
     fn refilter(&mut self, items_changed: bool, len: usize, score: &dyn Fn(&Fuzzy, usize) -> Option<u32>) {
         let query = self.field.as_ref().map_or("", Field::text);
-        // A backslash may be about to join two words, and a letter with an accent stops matching those without.
-        let narrows = query.starts_with(&self.query) && query.is_ascii() && !query.contains('\\');
+        // A backslash may be about to join two words.
+        let narrows = query.starts_with(&self.query) && !query.contains('\\');
         if items_changed || !narrows {
             self.shown = (0..len).collect();
         }

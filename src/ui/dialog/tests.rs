@@ -126,6 +126,17 @@ fn every_dialog_can_be_drawn_at_any_size() {
     }
 }
 
+#[test]
+fn every_letter_matches_itself() {
+    for c in ('!'..'\u{2e00}').chain('\u{a640}'..'\u{ac00}').filter(|c| c.is_alphanumeric()) {
+        let text = format!("-\t{c}\t-b-b é");
+        assert!(Fuzzy::new(&format!("{c}bé")).score(&text).is_some(), "{c}");
+        for other in c.to_lowercase().chain(c.to_uppercase()).chain([nucleo_matcher::chars::normalize(c)]) {
+            Fuzzy::new(&format!("{other}bé")).highlight(&mut Line::new(), &text, Style::PLAIN, Style::PLAIN);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
