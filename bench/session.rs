@@ -36,7 +36,7 @@ fn session(turns: usize) -> Session {
     session
 }
 
-fn saved(turns: usize) -> (TempDir, PathBuf) {
+pub fn saved(turns: usize) -> (TempDir, PathBuf) {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("session.jsonl");
     session(turns).write_to(&mut File::create(&path).unwrap()).unwrap();

@@ -54,11 +54,7 @@ fn parse(line: &str) -> (char, &str, &str) {
     let sign = char::from(line.as_bytes()[0]);
     let after = rest.trim_start_matches(' ').trim_start_matches(|c: char| c.is_ascii_digit());
     let number = &rest[..rest.len() - after.len()];
-    match after.strip_prefix(' ') {
-        Some(text) => (sign, number, text),
-        None if after.is_empty() => (sign, number, ""),
-        None => (sign, number.strip_suffix(' ').unwrap_or(number), after),
-    }
+    if number.trim().is_empty() { (sign, "", rest) } else { (sign, number, after.strip_prefix(' ').unwrap_or(after)) }
 }
 
 /// An old and a new line with their differing words picked out, unless they have too little in common.
@@ -106,7 +102,7 @@ mod tests {
     fn changed_words_stand_out_in_similar_lines_only() {
         let diff = "    ...\n  8 fn f() {\n- 9   run(old, 2);\n-10 gone\n+ 9   run(new, 2);\n+10 other words\n 11 ";
         let expected = [" 9 -   run([old], 2);", "10 - gone", " 9 +   run([new], 2);", "10 + other words", "11   "];
-        assert_eq!(shown(diff), [&["     ...", " 8   fn f() {"][..], &expected].concat());
+        assert_eq!(shown(diff), [&["      ...", " 8   fn f() {"][..], &expected].concat());
         assert_eq!(size(diff), [2, 2]);
     }
 }

@@ -1,6 +1,6 @@
 //! Colour arithmetic: WCAG contrast and mixing.
 
-use crate::term::Rgb;
+use crate::term::{Color, Rgb};
 
 pub(super) const BLACK: Rgb = Rgb(0, 0, 0);
 pub(super) const WHITE: Rgb = Rgb(255, 255, 255);
@@ -8,6 +8,14 @@ pub(super) const WHITE: Rgb = Rgb(255, 255, 255);
 pub(super) const fn hex(value: u32) -> Rgb {
     let [_, red, green, blue] = value.to_be_bytes();
     Rgb(red, green, blue)
+}
+
+pub(super) fn rgb_of(color: Color) -> Option<Rgb> {
+    match color {
+        Color::Default => None,
+        Color::Index(index) => Some(Rgb::of_index(index)),
+        Color::Rgb(rgb) => Some(rgb),
+    }
 }
 
 /// WCAG's relative luminance, from 0 to 1.

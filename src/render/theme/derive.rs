@@ -4,9 +4,9 @@
 //! RGB colour, and it is what was drawn before the terminal answered, so a late answer changes little on screen.
 
 use super::Theme;
-use super::color::{BLACK, WHITE, contrast, hex, is_dark, luminance, mix};
-use super::roles::{BODY, Paint, ROLES};
-use crate::term::{Attrs, Color, Palette, Rgb, Style};
+use super::color::{BLACK, WHITE, contrast, hex, is_dark, luminance, mix, rgb_of};
+use super::roles::{BODY, FAINT_PANEL, Paint, ROLES};
+use crate::term::{Attrs, Color, ColorDepth, Palette, Rgb, Style};
 
 /// Background, the six hues in ANSI order, foreground.
 const DARK: [u32; 8] = [0x17191e, 0xf0838a, 0x93cf8c, 0xe6c07b, 0x7fb2f5, 0xc7a0f0, 0x6fcbcf, 0xdadde3];
@@ -44,37 +44,50 @@ impl Theme {
         let hue = |index: u8| palette.ansi[usize::from(index)].unwrap_or(hex(own[usize::from(index)]));
         let panel = |tint: Option<u8>, share| {
             let panel = mix(background, tint.map_or(ink, hue), share);
-            first_towards(panel, paper, |panel| contrast(luminance(panel), luminance(ink)) >= BODY)
+            first_towards(panel, paper, |panel| reads(seen(ink), &[seen(panel)], BODY))
         };
-        let panels = ROLES.iter().filter_map(|(.., paint)| match *paint {
-            Paint::Panel(tint, share) => Some(panel(tint, share)),
-            _ => None,
-        });
-        let surfaces: Vec<f32> = panels.chain([background]).map(luminance).collect();
-        let reads = |color, least| {
-            let color = luminance(color);
-            surfaces.iter().all(|&surface| contrast(color, surface) >= least)
+        let surfaces = |strongest: f32| -> Vec<Seen> {
+            let panels = ROLES.iter().filter_map(|(.., paint)| match *paint {
+                Paint::Panel(tint, share) if share <= strongest => Some(seen(panel(tint, share))),
+                _ => None,
+            });
+            panels.chain([[luminance(background); 2]]).collect()
         };
-        let readable = |color, least| first_towards(color, ink, |color| reads(color, least));
-        let text = readable(foreground, BODY);
+        let (all, faint) = (surfaces(1.0), surfaces(FAINT_PANEL));
+        let is_own_readable = reads([luminance(foreground); 2], &all, BODY);
+        let text = first_towards(foreground, ink, |color| reads(seen(color), &all, BODY));
+        let readable = |from, to, least| Color::Rgb(first_towards(from, to, |color| reads(seen(color), &faint, least)));
         let named_hue = |index: u8, least| {
-            let is_readable = |index: &u8| palette.ansi[usize::from(*index)].is_some_and(|color| reads(color, least));
-            [index, index + 8].into_iter().find(is_readable).filter(|_| is_live)
+            let is_readable = |color| reads([luminance(color); 2], &faint, least);
+            [index, index + 8]
+                .into_iter()
+                .find(|&index| is_live && palette.ansi[usize::from(index)].is_some_and(is_readable))
         };
         let styles = ROLES.map(|(.., paint)| {
             Style::PLAIN.fg(match paint {
-                Paint::Body if text == foreground => Color::Default,
-                Paint::OnPanel if text == foreground && is_live => Color::Default,
+                Paint::Body if is_own_readable => Color::Default,
+                Paint::OnPanel if is_own_readable && is_live => Color::Default,
                 Paint::Body | Paint::OnPanel => Color::Rgb(text),
-                Paint::Grey(least) => Color::Rgb(first_towards(background, text, |grey| reads(grey, least))),
+                Paint::Grey(least) => readable(background, text, least),
                 Paint::Hue(index, least) => {
-                    named_hue(index, least).map_or_else(|| Color::Rgb(readable(hue(index), least)), Color::Index)
+                    named_hue(index, least).map_or_else(|| readable(hue(index), ink, least), Color::Index)
                 }
                 Paint::Panel(tint, share) => Color::Rgb(panel(tint, share)),
             })
         });
         Theme { styles, dark, page: [Some(background), None, None] }
     }
+}
+
+/// A colour's luminance on a terminal with 24-bit colour, and on one with 256.
+type Seen = [f32; 2];
+
+fn seen(color: Rgb) -> Seen {
+    [color, rgb_of(ColorDepth::Ansi256.fit(Color::Rgb(color))).unwrap_or(color)].map(luminance)
+}
+
+fn reads(color: Seen, surfaces: &[Seen], least: f32) -> bool {
+    surfaces.iter().all(|surface| contrast(color[0], surface[0]).min(contrast(color[1], surface[1])) >= least)
 }
 
 /// The first colour on the way from one to another that is good, or else the last.

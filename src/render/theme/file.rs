@@ -6,10 +6,10 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::color::{hex, is_dark};
+use super::color::{hex, is_dark, rgb_of};
 use super::oklab::{okhsl, oklch};
 use super::{Role, Theme};
-use crate::term::{Color, Palette, Rgb, Style};
+use crate::term::{Color, Palette, Style};
 
 /// The roles that a file may leave out, each with the one that it then follows.
 const OPTIONAL: [(Role, Role); 5] = [
@@ -104,14 +104,6 @@ fn of_palette(file: &Value) -> Result<Theme> {
 impl Theme {
     fn set(&mut self, role: Role, color: Color) {
         self.styles[role as usize] = Style::PLAIN.fg(color);
-    }
-}
-
-fn rgb_of(color: Color) -> Option<Rgb> {
-    match color {
-        Color::Default => None,
-        Color::Index(index) => Some(Rgb::of_index(index)),
-        Color::Rgb(rgb) => Some(rgb),
     }
 }
 

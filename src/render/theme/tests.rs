@@ -3,9 +3,8 @@ use serde_json::{Value, json};
 
 use super::color::{contrast, hex, luminance};
 use super::oklab::{okhsl, oklch};
-use super::roles::Paint;
 use super::*;
-use crate::term::Palette;
+use crate::term::{ColorDepth, Palette};
 
 /// A file in Pi's form, with these colours and the default for the other required ones.
 fn file(colors: Value) -> Value {
@@ -70,16 +69,20 @@ proptest! {
     fn text_can_be_read_on_every_panel(background in rgb(), foreground in rgb(), ansi in prop::array::uniform16(rgb())) {
         let palette = Palette { foreground: Some(foreground), background: Some(background), ansi: ansi.map(Some), dark: None };
         let theme = Theme::system(&palette);
-        let seen = |role| luminance(match theme.color(role) {
-            Color::Default => foreground,
-            Color::Index(index) => ansi[usize::from(index)],
-            Color::Rgb(rgb) => rgb,
-        });
-        let panels = ROLES.iter().filter(|(.., paint)| matches!(paint, Paint::Panel(..))).map(|(role, ..)| seen(*role));
-        for surface in panels.chain([luminance(background)]) {
+        for depth in [ColorDepth::True, ColorDepth::Ansi256] {
             use Role::*;
-            for role in [Text, UserMessageText, CustomMessageText, ToolTitle, ToolOutput, ThinkingText, Muted, Error, MdCode] {
-                prop_assert!(contrast(seen(role), surface) >= 4.5, "{role:?}");
+            let seen = |role| luminance(match depth.fit(theme.color(role)) {
+                Color::Default => foreground,
+                Color::Index(index) => ansi.get(usize::from(index)).copied().unwrap_or(Rgb::of_index(index)),
+                Color::Rgb(rgb) => rgb,
+            });
+            let all = [SelectedBg, SearchMatchBg, UserMessageBg, CustomMessageBg, ToolPendingBg, ToolSuccessBg, ToolErrorBg];
+            let body = [Text, UserMessageText, CustomMessageText, ToolTitle, SearchMatchText].map(|role| (role, &all[..]));
+            let others = [ToolOutput, ThinkingText, Muted, Error, MdCode, ToolDiffAdded].map(|role| (role, &all[3..]));
+            for (role, panels) in body.into_iter().chain(others) {
+                for surface in panels.iter().map(|&panel| seen(panel)).chain([luminance(background)]) {
+                    prop_assert!(contrast(seen(role), surface) >= 4.5, "{role:?} at {depth:?}");
+                }
             }
         }
     }

@@ -1,1 +1,135 @@
-//! The settings.
+//! `/settings`: a searchable panel with a row for each row of the settings table.
+//!
+//! It keeps no values of its own. A change goes straight to the [`Config`](crate::config::Config), which saves it,
+//! and all that is drawn next reads it from there.
+
+mod theme;
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::dialog::{Ask, Dialog, Env, Frame, Fuzzy, Item, List, ListEvent, shorten};
+use super::keymap::KeyAction;
+use super::{Action, Context};
+use crate::config::settings::{Kind, SETTINGS, Setting, word_value};
+use crate::render::{Role, wrap};
+use crate::term::text::width;
+use crate::term::{Attrs, Canvas, Input, Line, Style};
+
+const MAX_ROWS: usize = 10;
+/// The group whose settings decide which files are loaded.
+const RESOURCES: &str = "Resources";
+
+struct Panel {
+    cx: Context,
+    list: List<&'static Setting>,
+}
+
+pub fn open(cx: &Context, search: &str) -> Action {
+    let mut list = List::new(SETTINGS.iter().collect()).filtered(search);
+    list.select(|setting: &&Setting| search.is_empty() && setting.key == theme::KEY);
+    Action::open(Panel { cx: cx.clone(), list })
+}
+
+impl Item for &'static Setting {
+    fn label(&self) -> Cow<'_, str> {
+        self.key.into()
+    }
+
+    fn search_text(&self) -> Cow<'_, str> {
+        format!("{} {}", self.key, self.group).into()
+    }
+}
+
+impl Panel {
+    fn frame(&self) -> Frame {
+        let group = self.list.selected().map(|setting| format!("{} · ", setting.group)).unwrap_or_default();
+        let frame = Frame::new("Settings").note(&(group + &self.list.position()));
+        frame.hint(KeyAction::Confirm, "change").hint(KeyAction::Cancel, "close")
+    }
+
+    fn change(&self, setting: &'static Setting) -> Action {
+        let (cx, value) = (self.cx.clone(), self.cx.config.get(setting.key));
+        match setting.kind {
+            _ if setting.key == theme::KEY => theme::choose(&cx),
+            Kind::Choice(words) => {
+                let next =
+                    words.iter().position(|word| text_of(&value).eq_ignore_ascii_case(word)).map_or(0, |at| at + 1);
+                set(&cx, setting, word_value(words[next % words.len()]))
+            }
+            kind => {
+                let help = format!("{}\nIt takes {}. Leave it empty for the default.", setting.about, kind.describe());
+                let answer = move |text: &str| -> Result<Action> { Ok(set(&cx, setting, setting.parse(text)?)) };
+                Action::open(Ask::new(setting.key, answer).message(&help).text(&text_of(&value)))
+            }
+        }
+    }
+}
+
+/// On a narrow screen the key gives way, so that the value stays whole.
+fn row(setting: &Setting, value: &Value, is_selected: bool, cells: usize, fuzzy: &Fuzzy, env: Env) -> Line {
+    let role = if *value == setting.default() { Role::Muted } else { Role::Success };
+    let value =
+        if value.is_null() { "unset".into() } else { shorten(&without_password(text_of(value)), cells * 2 / 3) };
+    let column = SETTINGS.iter().map(|setting| setting.key.len()).max().unwrap_or(0);
+    let column = column.min(cells.saturating_sub(width(&value).max(cells / 4) + 2));
+    let (mut line, key) = (Line::new(), shorten(setting.key, column));
+    let style = if is_selected { env.theme.fg(Role::Accent) } else { Style::PLAIN };
+    fuzzy.highlight(&mut line, &key, style, style.with(Attrs::BOLD | Attrs::UNDERLINE));
+    let gap = " ".repeat(column.saturating_sub(width(&key)) + 2);
+    line.with(&gap, Style::PLAIN).with(&value, env.theme.fg(role))
+}
+
+impl Dialog for Panel {
+    fn height(&mut self, width: usize, env: Env) -> usize {
+        self.frame().height(width, env) + self.list.height(MAX_ROWS) + 1 + about_rows(Frame::body_width(width))
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
+        let mut body = self.frame().draw(canvas, env);
+        let rows = body.height().saturating_sub(1 + about_rows(body.width())).max(body.height().min(4));
+        if let Some(setting) = self.list.selected() {
+            let about = wrap(&Line::styled(setting.about, env.theme.fg(Role::Muted)), body.width());
+            (rows + 1..).zip(&about).for_each(|(y, line)| _ = body.line(0, y, line));
+        }
+        let fuzzy = Fuzzy::new(self.list.query());
+        self.list.draw_with(&mut body.rows(0, rows), env, &mut |setting, is_selected, cells| {
+            row(setting, &self.cx.config.get(setting.key), is_selected, cells, &fuzzy, env)
+        });
+    }
+
+    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        match self.list.handle(input, env) {
+            ListEvent::Chosen => Some(self.change(self.list.selected()?)),
+            ListEvent::Cancelled => Some(Action::CloseDialog),
+            _ => None,
+        }
+    }
+}
+
+fn set(cx: &Context, setting: &Setting, value: Value) -> Action {
+    let saved = cx.config.set(setting.key, value);
+    if saved.is_ok() && setting.group == RESOURCES { Action::Command("reload".into()) } else { saved.into() }
+}
+
+/// Room for the longest description, so that the panel keeps its height.
+fn about_rows(width: usize) -> usize {
+    SETTINGS.iter().map(|setting| wrap(&Line::styled(setting.about, Style::PLAIN), width).len()).max().unwrap_or(0)
+}
+
+/// A value as it is typed.
+fn text_of(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A proxy's address may hold one, and the list is on show to anyone who looks.
+fn without_password(text: String) -> String {
+    let parts = text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    parts.map(|(scheme, host)| format!("{scheme}://…@{host}")).unwrap_or(text)
+}

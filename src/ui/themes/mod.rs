@@ -2,28 +2,33 @@
 //!
 //! Nothing is read for the system theme, and nothing is watched until [`Themes::changed`] is awaited.
 
-mod watch;
-
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use watch::Watch;
+use smol::channel::{Receiver, Sender, bounded};
+use smol::future::{FutureExt, pending};
 
-use crate::config::paths::abbreviate;
+use super::watch::Watch;
+use crate::config::paths::{abbreviate, canonical};
 use crate::config::resources::{Catalog, Origin, ResourceKind};
 use crate::config::{Config, Settings, file};
 use crate::render::Theme;
 use crate::term::Palette;
 
-pub const BUILT_IN: [&str; 3] = ["system", "dark", "light"];
+/// Editors save in several steps, and the file is whole only after the last.
+const SETTLE: Duration = Duration::from_millis(60);
+const BUILT_IN: [&str; 3] = ["system", "dark", "light"];
 
 pub struct Themes {
     config: Rc<Config>,
     state: RefCell<State>,
-    watch: Watch,
+    /// The chosen theme's file, and word that it is now another.
+    file: RefCell<Option<PathBuf>>,
+    moved: (Sender<()>, Receiver<()>),
 }
 
 #[derive(Default)]
@@ -42,7 +47,7 @@ struct State {
 
 impl Themes {
     pub fn new(config: Rc<Config>) -> Themes {
-        Themes { config, state: RefCell::default(), watch: Watch::new() }
+        Themes { config, state: RefCell::default(), file: RefCell::default(), moved: bounded(1) }
     }
 
     /// Cheap, and the same `Rc` for as long as the colours are the same.
@@ -86,9 +91,18 @@ impl Themes {
         state.problem.iter().filter(|_| is_new).cloned().collect()
     }
 
-    /// Waits until the theme's file has changed. It is safe to cancel.
+    /// Waits until the theme's file has changed.
     pub async fn changed(&self) {
-        self.watch.changed().await;
+        loop {
+            let file = self.file.borrow().clone();
+            // A link may be replaced, or what it leads to.
+            let target = file.as_deref().map(canonical).filter(|target| Some(target) != file.as_ref());
+            let moved = async { self.moved.1.recv().await.is_err() };
+            if moved.or(saved(file)).or(saved(target)).await {
+                break;
+            }
+        }
+        smol::Timer::after(SETTLE).await;
         self.state.borrow_mut().settings = None;
     }
 
@@ -106,7 +120,9 @@ impl Themes {
     fn load(&self, name: &str, system: &Theme) -> Result<Theme> {
         let is_named = |other: &str| name.eq_ignore_ascii_case(other);
         let path = if is_named("system") || name.is_empty() { None } else { self.find(name) };
-        self.watch.set(path.as_deref());
+        if self.file.replace(path.clone()) != path {
+            _ = self.moved.0.try_send(());
+        }
         match path {
             Some(path) => {
                 let json = read(&path)?;
@@ -134,6 +150,12 @@ impl Themes {
         let entries = Catalog::read(&self.config).entries.into_iter();
         entries.filter(|entry| entry.enabled && entry.kind == ResourceKind::Themes).map(|entry| entry.origin).collect()
     }
+}
+
+async fn saved(file: Option<PathBuf>) -> bool {
+    let Some(watch) = file.as_deref().and_then(Watch::file) else { return pending().await };
+    watch.changed().await;
+    true
 }
 
 fn read(path: &Path) -> Result<Value> {

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use super::Look;
 use super::listing::Listing;
+use super::part::Fold;
 use crate::config::paths::abbreviate;
 use crate::render::highlight::{self, Highlighter, Language};
 use crate::render::markdown::Markdown;
-use crate::render::{Break, Role, units};
+use crate::render::{Break, Role, truncate, units};
 use crate::term::{Color, Join, Line, Style};
 use crate::ui::keymap::KeyAction;
 
@@ -26,6 +27,7 @@ pub(super) struct Card {
     /// Short facts after the subject.
     pub details: Vec<(Role, String)>,
     pub body: Body,
+    pub fold: Fold,
     pub excerpt: Excerpt,
     /// Lines of output from before the body, which are not kept.
     pub dropped: usize,
@@ -84,24 +86,31 @@ impl Card {
     pub fn new(name: &str, subject: Subject) -> Card {
         let (body, excerpt) = (Body::Listing(Listing::plain("")), Excerpt::Head(0));
         let (status, name, name_role) = (Status::Note, name.to_owned(), Role::ToolTitle);
-        Card { status, name, name_role, subject, details: Vec::new(), body, excerpt, dropped: 0, footnote: None }
+        Card {
+            status,
+            name,
+            name_role,
+            subject,
+            details: Vec::new(),
+            body,
+            fold: Fold::Output,
+            excerpt,
+            dropped: 0,
+            footnote: None,
+        }
     }
 
     pub fn note(name: &str, subject: Subject, body: Body) -> Card {
-        Card { name_role: Role::CustomMessageLabel, body, ..Card::new(name, subject) }
+        Card { name_role: Role::CustomMessageLabel, body, fold: Fold::Detail, ..Card::new(name, subject) }
     }
 
     pub fn detail(&mut self, text: String) {
         self.details.push((Role::Dim, text));
     }
 
-    pub fn is_note(&self) -> bool {
-        self.status == Status::Note
-    }
-
     pub fn output(&self) -> Option<&str> {
         match &self.body {
-            Body::Listing(listing) if !self.is_note() && listing.lines > 0 => Some(listing.text()),
+            Body::Listing(listing) if self.status != Status::Note && listing.lines > 0 => Some(listing.text()),
             _ => None,
         }
     }
@@ -182,7 +191,7 @@ impl Card {
             let lines = units::plural(hidden + self.dropped, if from_end { "earlier line" } else { "more line" });
             let key = look.keymap.label(KeyAction::ExpandTools);
             let hint = if is_open || key.is_empty() { format!("… {lines}") } else { format!("… {lines} ({key})") };
-            let mut row = look.margin(fill, 2).with(&hint, look.theme.fg(Role::Dim));
+            let mut row = truncate(look.margin(fill, 2).with(&hint, look.theme.fg(Role::Dim)), look.right());
             row.join = Join::Skip;
             shown.insert(if from_end { 0 } else { shown.len() }, row);
         }

@@ -259,7 +259,7 @@ impl Transcript {
     }
 
     fn retry(&mut self, Retry { attempt, of, delay, .. }: &Retry) {
-        self.notice(Level::Info, format!("Retry {attempt} of {of} follows after {}", units::seconds(*delay)));
+        self.notice(Level::Info, format!("Retrying in {} ({attempt} of {of})", units::seconds(*delay)));
     }
 }
 

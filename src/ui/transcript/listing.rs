@@ -111,7 +111,7 @@ impl Listing {
                 let breaks = if role == Role::ToolOutput { Break::Anywhere } else { Break::Words };
                 look.hang(fill, &indent(), &Line::styled(&text.replace("\r\n", "\n"), theme.fg(role)), breaks, rows);
             }
-            Format::File { language: _, first } => {
+            Format::File { first, .. } => {
                 let digits = (first + self.lines - 1).max(1).ilog10() as usize + 1;
                 for (line, number) in text.split('\n').zip(first + start.line..) {
                     let label = indent().with(&format!("{number:>digits$}  "), theme.fg(Role::Dim));

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::card::{Body, Card, Status, Subject};
 use super::listing::{Format, Listing};
-use super::part::{Level, Part};
+use super::part::{Fold, Level, Part};
 use super::picture::Picture;
 use super::tools::{self, Call};
 use crate::render::highlight::Language;
@@ -52,12 +52,7 @@ pub(super) fn parts(message: &Message, call: Option<&ToolCall>) -> Vec<Part> {
     let card = match message {
         Message::User(_) => return prompt(&text).into_iter().chain(pictures(message.blocks())).collect(),
         Message::Assistant(reply) => return reply.content.iter().filter_map(prose).collect(),
-        Message::Custom(custom) if custom.display => {
-            let mut parts =
-                vec![Part::notice(Level::Info, format!("[{}]", custom.custom_type)), Part::prose(&text, false)];
-            parts.extend(pictures(message.blocks()));
-            return parts;
-        }
+        Message::Custom(custom) if custom.display => Card { fold: Fold::Open, ..note(&custom.custom_type) },
         Message::System(_) | Message::Custom(_) | Message::Other(_) => return Vec::new(),
         Message::ToolResult(result) => {
             let status = if result.is_error { Status::Failed } else { Status::Done };

@@ -227,6 +227,7 @@ impl Transcript {
     fn is_open(&self, at: Position, part: &Part) -> bool {
         let is_open = match part.fold() {
             None => return true,
+            Some(Fold::Open) => true,
             Some(Fold::Output) => self.is_expanded(),
             Some(Fold::Detail) => self.expanded == Some(true),
             Some(Fold::Thinking) => !self.look.settings.hide_thinking_block,

@@ -41,6 +41,8 @@ pub(super) enum Fold {
     /// Folded until the user asks, whatever the settings say.
     Detail,
     Thinking,
+    /// Open until the user folds it.
+    Open,
 }
 
 impl Part {
@@ -76,7 +78,7 @@ impl Part {
     pub fn fold(&self) -> Option<Fold> {
         match self {
             Part::Prose(prose) => prose.is_thinking.then_some(Fold::Thinking),
-            Part::Card(card) => Some(if card.is_note() { Fold::Detail } else { Fold::Output }),
+            Part::Card(card) => Some(card.fold),
             Part::Custom(_) => Some(Fold::Detail),
             _ => None,
         }

@@ -3,6 +3,9 @@
 use super::part::Part;
 use super::{Position, Transcript};
 
+/// How many blocks a key looks back for one that suits it.
+const REACH: usize = 256;
+
 impl Transcript {
     pub fn first(&self) -> Option<Position> {
         self.at_or_after(Position::default())
@@ -70,7 +73,7 @@ impl Transcript {
 
     /// The start of the last part, at or before `at`, of which `pick` makes something.
     pub(super) fn rfind_part<T>(&self, at: Position, pick: impl Fn(&Part) -> Option<T>) -> Option<(Position, T)> {
-        (0..=at.block.min(self.blocks.len())).rev().find_map(|block| {
+        (0..=at.block.min(self.blocks.len())).rev().take(REACH).find_map(|block| {
             let parts = self.parts(block);
             let starts = (0..parts.len()).rev().map(|part| Position { block, part, chunk: 0 });
             starts.filter(|start| *start <= at).find_map(|start| Some((start, pick(&parts[start.part])?)))

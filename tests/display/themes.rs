@@ -1,0 +1,67 @@
+use std::path::Path;
+
+use pith::render::Theme;
+use pith_testkit::sandbox::{Sandbox, component};
+use pith_testkit::server::say;
+use pith_testkit::terminal::{Setup, Terminal};
+use serde_json::json;
+
+use crate::{heading_color, wait_for_color};
+
+fn theme(text: &str) -> String {
+    json!({"name": "mine", "colors": {"background": "#000000", "assistantMessage": text}}).to_string()
+}
+
+fn with_reply(sandbox: &Sandbox, setup: Setup, arguments: &[&str]) -> Terminal {
+    sandbox.server.otherwise(say("Words\n\n# Heading"));
+    let pith = setup.open(sandbox, arguments);
+    pith.submit("go").wait_for("Heading");
+    pith
+}
+
+#[test]
+fn a_saved_theme_applies_at_once_and_a_broken_one_leaves_the_last() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"theme": "mine"})).agent_file("themes/mine.json", theme("#aa1122"));
+    let pith = with_reply(&sandbox, Setup::sized(160, 30), &[]);
+    wait_for_color(&pith, "Words", (0xaa, 0x11, 0x22));
+    sandbox.agent_file("themes/mine.json", theme("nope"));
+    pith.wait_for("themes/mine.json cannot be used: \"colors.assistantMessage\"");
+    wait_for_color(&pith, "Words", (0xaa, 0x11, 0x22));
+    let saved = sandbox.agent_file("themes/saving", format!("\u{feff}{}\r\n", theme("#33bb44")));
+    std::fs::rename(&saved, saved.with_file_name("mine.json")).unwrap();
+    wait_for_color(&pith, "Words", (0x33, 0xbb, 0x44));
+}
+
+#[test]
+fn a_pair_follows_the_terminal() {
+    for (is_light, heading) in [(true, heading_color(Theme::light())), (false, heading_color(Theme::dark()))] {
+        let sandbox = Sandbox::new();
+        let pith = with_reply(&sandbox, Setup { is_light, ..Setup::default() }, &["--use-theme", "light/dark"]);
+        wait_for_color(&pith, "Heading", heading);
+    }
+}
+
+#[test]
+fn flags_load_a_file_and_leave_out_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.agent_file("themes/other.json", theme("#111111").replace("mine", "other"));
+    sandbox.file("elsewhere.json", theme("#123456"));
+    let flags = |name| ["--no-themes", "--theme", "elsewhere.json", "--use-theme", name];
+    wait_for_color(&with_reply(&sandbox, Setup::default(), &flags("mine")), "Words", (0x12, 0x34, 0x56));
+    Setup::sized(120, 30)
+        .open(&sandbox, &flags("other"))
+        .wait_for("no theme \"other\"; there are system, dark, light, mine");
+}
+
+#[test]
+#[ignore = "needs Pi"]
+fn pis_own_theme_files_load_unchanged() {
+    let folder = Path::new(&component("PITH_TEST_PI_PACKAGE")).join("dist/modes/interactive/theme");
+    // The colours that Pi draws these headings in.
+    for (name, heading) in [("dark", (205, 154, 34)), ("light", (143, 104, 2))] {
+        let (sandbox, file) = (Sandbox::new(), format!("{name}.json"));
+        sandbox.agent_file(&format!("themes/{file}"), std::fs::read(folder.join(&file)).unwrap());
+        wait_for_color(&with_reply(&sandbox, Setup::default(), &["--use-theme", name]), "Heading", heading);
+    }
+}
