@@ -65,6 +65,21 @@ struct Mark {
     at: Instant,
 }
 
+/// So many bytes, from some write up to a probe, were answered this long after that write.
+#[derive(Clone, Copy, Default)]
+struct Proof {
+    bytes: u64,
+    took: Duration,
+}
+
+impl Proof {
+    /// The least rate at which that is possible.
+    fn rate(self, round_trip: Duration) -> f64 {
+        let carrying = self.took.saturating_sub(round_trip) + CLOCK_NOISE;
+        (self.bytes as f64 / carrying.as_secs_f64()).clamp(*RATES.start(), *RATES.end())
+    }
+}
+
 struct Unanswered {
     probe: Probe,
     mark: Mark,
@@ -76,6 +91,8 @@ struct Unanswered {
 
 pub struct Pacer {
     rate: f64,
+    /// What the rate rests on.
+    proof: Proof,
     round_trip: Option<Duration>,
     /// Late answers since the round trip was last measured. It may have grown.
     doubts: usize,
@@ -95,8 +112,9 @@ impl Pacer {
     pub fn new(now: Instant) -> Pacer {
         Pacer {
             rate: ASSUMED_RATE,
+            proof: Proof::default(),
             round_trip: None,
-            doubts: 1,
+            doubts: 0,
             is_silent: false,
             drained_at: now,
             sent: 0,
@@ -129,8 +147,11 @@ impl Pacer {
     pub fn budget(&mut self, now: Instant) -> Budget {
         if self.gives_up_at().is_some_and(|at| at <= now) {
             self.is_silent = self.round_trip.is_none();
-            self.arrived = self.sent;
-            self.unanswered.clear();
+            // The first answers may yet come. Later ones that are this late are lost.
+            if !self.is_silent {
+                self.arrived = self.sent;
+                self.unanswered.clear();
+            }
         }
         let room = |queue: Duration| self.bytes_in((now + queue).saturating_duration_since(self.drained_at.max(now)));
         let bytes = if self.ready_at() <= now { room(QUEUE).min(self.window()).max(SMALLEST_BUDGET) } else { 0 };
@@ -163,25 +184,24 @@ impl Pacer {
         self.is_silent = false;
         let Some(index) = self.unanswered.iter().position(|sent| sent.probe == probe) else { return };
         let Some(Unanswered { mark, due, is_bare, .. }) = self.unanswered.drain(..=index).next_back() else { return };
-        if self.round_trip.is_none() {
-            // From here on the rate has to be proved, which on a fast link takes the next few answers.
-            self.rate = *RATES.start();
-        }
         let took = now - mark.at;
+        let is_first = self.round_trip.is_none();
         let round_trip = self.round_trip.filter(|_| !is_bare).map_or(took, |known| known.min(took));
         let carried_at = mark.at + (took - round_trip);
         (self.round_trip, self.arrived) = (Some(round_trip), mark.offset);
 
-        // Each earlier write proves a rate: all from it to the probe was carried between then and `carried_at`.
-        let proved = self
-            .writes
-            .iter()
-            .take_while(|write| write.offset < mark.offset)
-            .map(|write| (mark.offset - write.offset) as f64 / (carried_at - write.at + CLOCK_NOISE).as_secs_f64());
-        let proved = proved.fold(0.0, f64::max).clamp(*RATES.start(), *RATES.end());
+        // A shorter round trip shows that the best proof so far was worth less.
+        self.rate = self.rate.min(self.proof.rate(round_trip));
+        let earlier = self.writes.iter().take_while(|write| write.offset < mark.offset);
+        let proofs = earlier.map(|write| Proof { bytes: mark.offset - write.offset, took: now - write.at });
+        let proof = proofs.max_by(|a, b| a.rate(round_trip).total_cmp(&b.rate(round_trip))).unwrap_or_default();
         let is_late = carried_at > due + LATE;
-        self.rate = if is_late { proved } else { proved.max(self.rate) };
-        self.doubts = if is_bare { 0 } else { self.doubts + usize::from(is_late) };
+        if is_late || proof.rate(round_trip) > self.rate {
+            (self.proof, self.rate) = (proof, proof.rate(round_trip));
+        }
+        // SSH delivers whole packets, so even the first answer has waited for the whole first frame.
+        let doubts = if is_first { DOUBTS_TO_DRAIN } else { usize::from(is_late) };
+        self.doubts = if is_bare { 0 } else { self.doubts + doubts };
         self.predict_from(Mark { offset: mark.offset, at: carried_at });
     }
 
@@ -226,7 +246,7 @@ impl Pacer {
     }
 
     fn gives_up_at(&self) -> Option<Instant> {
-        let oldest = self.unanswered.front()?;
+        let oldest = self.unanswered.front().filter(|_| !self.is_silent)?;
         Some(if self.round_trip.is_some() { oldest.due + PATIENCE } else { oldest.mark.at + FIRST_PATIENCE })
     }
 
@@ -250,6 +270,8 @@ mod tests {
         let start = Instant::now();
         let (mut pacer, mut free_at, mut on_the_way, mut probes) = (Pacer::new(start), start, VecDeque::new(), 0);
         let mut outcome = Outcome { bytes_per_second: 0.0, longest_queue: Duration::ZERO };
+        pacer.send_probed(4, Probe::Ready, start);
+        on_the_way.extend(answers(0).then(|| (start + Duration::from_millis(round_trip_ms(0)), Probe::Ready)));
         for millisecond in 0..20_000 {
             let now = start + Duration::from_millis(millisecond);
             while let Some((_, probe)) = on_the_way.pop_front_if(|(at, _)| *at <= now) {
@@ -292,6 +314,20 @@ mod tests {
     fn a_terminal_that_never_answers_is_paced_by_the_clock() {
         let outcome = flood(10e6, |_| 0, |_| false);
         assert!((outcome.bytes_per_second / ASSUMED_RATE - 1.0).abs() < 0.05);
+    }
+
+    #[test]
+    fn answers_that_arrive_together_prove_no_speed() {
+        let start = Instant::now();
+        let (mut pacer, at) = (Pacer::new(start), |millis| start + Duration::from_millis(millis));
+        pacer.send_probed(4, Probe::Ready, at(0));
+        pacer.send_probed(2000, Probe::DeviceAttributes, at(0));
+        pacer.answered(Probe::Ready, at(650));
+        pacer.answered(Probe::DeviceAttributes, at(650));
+        let bare = pacer.send(0, at(650)).unwrap();
+        assert_eq!(pacer.budget(at(700)).bytes, 0);
+        pacer.answered(bare, at(800));
+        assert!((3900.0..4100.0).contains(&pacer.rate()), "{}", pacer.rate());
     }
 
     #[test]
