@@ -15,7 +15,7 @@ const DELTA_EVERY: Duration = Duration::from_millis(10);
 
 fn echo(bencher: Bencher, (bits, round_trip): (u32, u64), mode: [&str; 2], prompt: &str) {
     let sandbox = Sandbox::new();
-    let paragraph = |number| {
+    let paragraph = |number: usize| {
         format!("{}{number} is y, with `code`, **bold** and some more words.\n\n", "word ".repeat(number % 19))
     };
     sandbox.server.script([say((0..5000).map(paragraph).collect::<String>()).pieces(DELTA_CHARS).paced(DELTA_EVERY)]);

@@ -1,0 +1,39 @@
+# Builds the binaries for a version tag, and attaches them to its release.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: write
+
+jobs:
+  create:
+    runs-on: ubuntu-24.04
+    steps:
+      - run: gh release create "$GITHUB_REF_NAME" --draft --repo "$GITHUB_REPOSITORY" --notes "See CHANGELOG.md."
+        env:
+          GH_TOKEN: ${{ github.token }}
+
+  build:
+    needs: create
+    strategy:
+      matrix:
+        include:
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
+          - { os: macos-15, target: aarch64-apple-darwin, flags: "" }
+          - { os: macos-15, target: x86_64-apple-darwin, flags: "" }
+    runs-on: ${{ matrix.os }}
+    env:
+      TARGET: ${{ matrix.target }}
+      RUSTFLAGS: ${{ matrix.flags }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup target add "$TARGET"
+      - run: cargo build --release --locked --target "$TARGET"
+      - run: tar -czf "pith-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" pith
+      - run: gh release upload "$GITHUB_REF_NAME" "pith-$TARGET.tar.gz"
+        env:
+          GH_TOKEN: ${{ github.token }}
