@@ -72,7 +72,10 @@ pub struct Capabilities {
     pub colors: ColorDepth,
     /// Without it, only ASCII is sent.
     pub unicode: bool,
+    /// Whether links are sent. A terminal that lacks them says nothing, and shows their text alone.
     pub links: bool,
+    /// Whether they are known to work, so that an address need not be printed.
+    pub follows_links: bool,
     pub pictures: Option<PictureProtocol>,
     /// A cell's width and height in pixels, guessed until the terminal says.
     pub cell_pixels: (u32, u32),
@@ -97,6 +100,7 @@ impl Default for Capabilities {
             colors: ColorDepth::True,
             unicode: true,
             links: true,
+            follows_links: false,
             pictures: None,
             cell_pixels: (9, 18),
             erases_in_color: true,
@@ -151,10 +155,11 @@ impl Capabilities {
             _ if has_true_color || named(&["256", "xterm", "tmux", "screen"]) => ColorDepth::Ansi256,
             _ => ColorDepth::Ansi16,
         };
-        self.links = preferences
-            .links
-            .or(env.switch("PI_HYPERLINKS"))
-            .unwrap_or(!self.basic && !in_screen && !named(&["apple_terminal"]));
+        let links = preferences.links.or(env.switch("PI_HYPERLINKS"));
+        self.links = links.unwrap_or(!self.basic && !in_screen && !named(&["apple_terminal"]));
+        let has_links = named(&["kitty", "ghostty", "alacritty", "wezterm", "foot", "iterm", "vscode", "vte("])
+            || ["VTE_VERSION", "WT_SESSION"].iter().any(|name| env.get(name).is_some());
+        self.follows_links = links.unwrap_or(self.links && is_direct && has_links);
         self.pictures = preferences.pictures.unwrap_or(match env.get("PI_IMAGE_PROTOCOL") {
             Some("kitty") => Some(PictureProtocol::Kitty),
             Some("iterm2") => Some(PictureProtocol::Iterm2),

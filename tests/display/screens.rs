@@ -67,3 +67,25 @@ fn a_retry_shows_its_cause() {
     sandbox.server.script([error(503, "queue full"), say("Served")]);
     sandbox.open(&[]).submit("go").wait_for("queue full").wait_for("(1 of 3)").wait_for("Served");
 }
+
+#[test]
+fn an_address_is_printed_unless_the_terminal_is_known_to_follow_links() {
+    for (term, shown) in [("xterm-256color", "the guide (https://example.com/a)."), ("xterm-kitty", "the guide.")] {
+        let sandbox = Sandbox::new();
+        sandbox.env("TERM", term).server.script([say("See [the guide](https://example.com/a).")]);
+        sandbox.open(&[]).submit("go").wait_for(shown);
+    }
+}
+
+#[test]
+fn a_picture_goes_by_the_protocol_that_the_terminal_has() {
+    let introducers = ["\x1b_G", "\x1b]1337;File="];
+    for (program, expected) in [("ghostty", [true, false]), ("iTerm.app", [false, true]), ("other", [false, false])] {
+        let sandbox = Sandbox::new();
+        image::RgbImage::new(90, 50).save(sandbox.project.join("a.png")).unwrap();
+        sandbox.env("TERM_PROGRAM", program).server.script([call("read", json!({"path": "a.png"})), say("Seen")]);
+        let pith = sandbox.open(&[]);
+        pith.submit("look").wait_for("[image/png 90×50]").wait_for("Seen");
+        pith.wait(program, |view| introducers.map(|introducer| view.count(introducer) > 0) == expected);
+    }
+}

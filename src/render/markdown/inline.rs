@@ -20,7 +20,8 @@ pub(super) fn line(text: &str, base: Style, is_open: bool, look: &Look) -> Line 
         return writer.line;
     }
     let text = if is_open { close_spans(text) } else { text.into() };
-    let source = format!("{LINE_END}{}", text.replace("\\\n", "\n").replace('\n', LINE_END.encode_utf8(&mut [0; 3])));
+    let text = text.replace('\r', "").replace("\\\n", "\n");
+    let source = format!("{LINE_END}{}", text.replace('\n', LINE_END.encode_utf8(&mut [0; 3])));
     let mut events = TextMergeStream::new(Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH)).skip(1).peekable();
     let mut skipped = LINE_END.len_utf8();
     while let Some(event) = events.next() {

@@ -55,6 +55,11 @@ fn spans_are_styled() {
 }
 
 #[test]
+fn a_carriage_return_hides_no_text() {
+    shows("a\r\r<div>\r\r[b]: c", 20, &["a<div>[b]: c"]);
+}
+
+#[test]
 fn only_web_addresses_can_be_clicked() {
     let (theme, margin) = (Theme::dark(), Line::new());
     let look = Look { show_urls: false, ..Look::new(80, &theme, &margin) };

@@ -122,7 +122,7 @@ pub fn look(cx: &Context, mut terminal: Option<&mut Terminal>) -> Look {
     let has_scrollbar = settings.fullscreen_scrollbar == Scrollbar::Always
         && screen.is_some_and(|screen| screen.mode() == Mode::Fullscreen);
     let unknown = Capabilities::default();
-    let Capabilities { links, pictures, cell_pixels: (cell_width, cell_height), .. } =
+    let Capabilities { follows_links: links, pictures, cell_pixels: (cell_width, cell_height), .. } =
         *screen.map_or(&unknown, |screen| screen.capabilities());
     Look {
         width: screen.map_or(80, |screen| (screen.size().cols - usize::from(has_scrollbar)).max(1)),

@@ -252,9 +252,7 @@ impl Transcript {
         self.end_prose();
         self.live.has_streamed = false;
         for live in self.live.calls.drain(..).filter(|live| live.status.is_pending()) {
-            let mut card = Call { status: Status::Failed, ..live.view() }.card();
-            card.detail("not run".into());
-            self.blocks[live.block] = card.into();
+            self.blocks[live.block] = tools::unanswered(&live.call).into();
         }
     }
 

@@ -21,13 +21,13 @@ const CACHE_LIFE: Duration = Duration::from_secs(300);
 
 pub(super) fn parts_of(block: &super::Block) -> Vec<Part> {
     match block {
-        super::Block::Stored { entry, reply } => stored(entry, reply.as_ref()).unwrap_or_default(),
+        super::Block::Stored { entry, reply, results } => stored(entry, reply.as_ref(), *results).unwrap_or_default(),
         super::Block::Called { call, result } => parts(result, Some(call)),
         super::Block::Built(_) => Vec::new(),
     }
 }
 
-fn stored(entry: &Entry, reply: Option<&Entry>) -> Option<Vec<Part>> {
+fn stored(entry: &Entry, reply: Option<&Entry>, results: usize) -> Option<Vec<Part>> {
     let message = entry.message()?;
     let reply = || reply?.message();
     Some(match &*message {
@@ -36,7 +36,10 @@ fn stored(entry: &Entry, reply: Option<&Entry>) -> Option<Vec<Part>> {
             let mut calls = reply.iter().flat_map(|reply| reply.blocks()).filter_map(Block::as_tool_call);
             parts(&message, calls.find(|call| call.id == result.tool_call_id))
         }
-        Message::Assistant(this) => parts(&message, None).into_iter().chain(ending(this, reply)).collect(),
+        Message::Assistant(this) => {
+            let unanswered = this.tool_calls().skip(results).map(|call| tools::unanswered(call).into());
+            parts(&message, None).into_iter().chain(unanswered).chain(ending(this, reply)).collect()
+        }
         Message::CompactionSummary(_) | Message::BranchSummary(_) => {
             let cost = summary_cost(&entry.json()["usage"].take().into());
             parts(&message, None).into_iter().chain(cost).collect()

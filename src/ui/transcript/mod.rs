@@ -54,6 +54,8 @@ enum Block {
     Stored {
         entry: Entry,
         reply: Option<Entry>,
+        /// How many tools' results come straight after it.
+        results: usize,
     },
     /// A finished call, which shares its output with the session.
     Called {
@@ -135,8 +137,11 @@ impl Transcript {
     pub fn load(&mut self, branch: &[Entry]) {
         let mut reply: Option<&Entry> = None;
         self.blocks.reserve(branch.len());
-        for entry in branch.iter().filter(|entry| entry.kind().has_message() && entry.kind() != Kind::System) {
-            self.blocks.push(Block::Stored { entry: entry.clone(), reply: reply.cloned() });
+        let mut entries = branch.iter().filter(|entry| entry.kind().has_message() && entry.kind() != Kind::System);
+        while let Some(entry) = entries.next() {
+            let is_result = |next: &&Entry| entry.kind() == Kind::Assistant && next.kind() == Kind::ToolResult;
+            let results = entries.clone().take_while(is_result).count();
+            self.blocks.push(Block::Stored { entry: entry.clone(), reply: reply.cloned(), results });
             match entry.kind() {
                 Kind::User => self.prompts.push(self.blocks.len() - 1),
                 Kind::Assistant => reply = Some(entry),

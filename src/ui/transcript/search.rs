@@ -64,7 +64,7 @@ impl Search {
             left -= 1;
             match &transcript.blocks[left] {
                 Block::Built(parts) => self.search(transcript, left, parts),
-                Block::Stored { entry, reply } if !self.may_match(entry, reply.as_ref()) => {}
+                Block::Stored { entry, reply, .. } if !self.may_match(entry, reply.as_ref()) => {}
                 lazy => self.search(transcript, left, &messages::parts_of(lazy)),
             }
         }

@@ -101,6 +101,12 @@ fn each_tool_has_its_view() {
 }
 
 #[test]
+fn a_call_that_was_never_answered_still_shows() {
+    let [call, _] = called("bash", json!({"command": "make"}), json!({}));
+    assert_eq!(shown(&stored(look(40), [call])), " ✗ $ make · no result");
+}
+
+#[test]
 fn attachments_and_skills_fold_apart_from_the_prompt() {
     let text =
         "<skill name=\"pdf\" location=\"/s\">\nbody\n</skill>\n\nfix **it**\n<file name=\"/project/a\">\nx\n</file>";

@@ -9,7 +9,7 @@ use super::listing::{Format, Listing};
 use crate::agent::shell::Cleaner;
 use crate::render::highlight::Language;
 use crate::render::{Role, diff, units};
-use crate::session::BashExecution;
+use crate::session::{BashExecution, ToolCall};
 
 const OUTPUT_ROWS: usize = 5;
 const FILE_ROWS: usize = 10;
@@ -66,6 +66,13 @@ impl<'a> Call<'a> {
     fn file(&self, text: &str, first: usize) -> Listing {
         Listing::new(text, Format::File { language: Language::of_path(self.text("path")), first })
     }
+}
+
+/// A call whose reply was cut off, or whose process ended first.
+pub(super) fn unanswered(call: &ToolCall) -> Card {
+    let mut card = Call::new(&call.name, &call.arguments, Status::Failed).card();
+    card.detail("no result".into());
+    card
 }
 
 /// A command that the user ran with `!` or `!!`.
