@@ -12,6 +12,7 @@ mod event;
 mod hook;
 pub mod image;
 pub mod jsonrpc;
+pub mod mcp;
 mod prompt;
 pub mod provider;
 mod queue;
@@ -43,6 +44,7 @@ pub use work::Activity;
 use crate::config::Config;
 use crate::config::models::{Choice, Model, NO_MODEL, Registry};
 use crate::session::{Message, Session, ThinkingLevel};
+use mcp::Mcp;
 use provider::Client;
 use subscribers::Subscribers;
 use tools::{Tool, Toolbox};
@@ -69,6 +71,7 @@ pub struct Agent {
     model: RefCell<Option<Arc<Model>>>,
     thinking: Cell<ThinkingLevel>,
     tools: RefCell<Toolbox>,
+    mcp: Mcp,
     hooks: RefCell<Vec<Rc<dyn Hook>>>,
     subscribers: Subscribers,
     queue: RefCell<Vec<Queued>>,
@@ -82,7 +85,8 @@ pub struct Agent {
 impl Agent {
     /// Starts no thread and touches no file.
     pub fn new(setup: Setup) -> Rc<Self> {
-        Rc::new(Self {
+        Rc::new_cyclic(|agent| Self {
+            mcp: Mcp::of(agent.clone(), &setup),
             client: Client::new(setup.registry.clone()),
             executor: setup.executor,
             config: setup.config,
@@ -120,6 +124,10 @@ impl Agent {
 
     pub fn registry(&self) -> &Rc<Registry> {
         &self.registry
+    }
+
+    pub fn mcp(&self) -> &Mcp {
+        &self.mcp
     }
 
     /// Never hold this across an `await`.
@@ -222,6 +230,7 @@ impl Agent {
         self.stop().await;
         if *self.config.cwd() != *session.cwd() && session.cwd().is_dir() {
             self.config.change_dir(session.cwd());
+            self.mcp.sync();
         }
         self.session.replace(session);
         self.branch_changed();

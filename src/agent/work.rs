@@ -89,6 +89,7 @@ impl Agent {
     /// [Stops](Self::stop), and ends the processes that commands left behind. Queued messages stay queued.
     pub async fn shutdown(&self) {
         self.stop().await;
+        self.mcp.close().await;
         shell::kill_all();
     }
 

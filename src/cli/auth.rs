@@ -10,6 +10,7 @@ use serde_json::json;
 use smol::future::FutureExt;
 
 use super::output::{inert, print, warn};
+use crate::agent::provider::consent::{Consent, INSTRUCTIONS};
 use crate::agent::provider::{local, oauth};
 use crate::config::Config;
 use crate::config::models::{OPENROUTER, Provider, Registry, Secret};
@@ -103,14 +104,23 @@ fn log_in(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
 
 fn sign_in(registry: &Registry, may_open_browser: bool) -> Result<()> {
     let sign_in = oauth::SignIn::start(registry)?;
-    print(&format!("Open this page to sign in:\n\n{}\n\n{}\n", sign_in.url, oauth::INSTRUCTIONS))?;
+    smol::block_on(async { sign_in.finish(registry, &code(registry, &sign_in.consent, may_open_browser).await?).await })
+}
+
+/// Shows the page, and takes the code from the browser or from standard input, whichever is first.
+pub(super) async fn code(registry: &Registry, consent: &Consent, may_open_browser: bool) -> Result<String> {
+    print(&format!("Open this page to sign in:\n\n{}\n\n{INSTRUCTIONS}\n", consent.url))?;
     if may_open_browser {
-        sign_in.open_browser(registry.environment());
+        consent.open_browser(registry.environment());
     }
-    smol::block_on(async {
-        let pasted = async { oauth::code_in(&smol::unblock(|| ask(">")).await?) };
-        sign_in.finish(registry, &sign_in.code_from_browser().or(pasted).await?).await
-    })
+    let pasted = async {
+        match smol::unblock(|| ask(">")).await? {
+            // With no input, as under an agent, only the browser can answer.
+            line if line.is_empty() && !io::stdin().is_terminal() => smol::future::pending().await,
+            line => consent.code_in(&line),
+        }
+    };
+    consent.code_from_browser().or(pasted).await
 }
 
 fn log_out(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {

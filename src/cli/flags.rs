@@ -145,7 +145,7 @@ const RESOURCES: &[Flag] = flags! {
     "-e" "--extension": Path("path"), "Load an extension, or a folder of them" => |o, path| o.add_extension(&path)?;
     "-ne" "--no-extensions": Nothing, "Load no extensions but those given with -e, and no MCP servers"
         => |o, _| o.overrides.extensions.only = true;
-    "--no-mcp": Nothing, "Say nothing of the MCP servers that are not run" => |o, _| o.overrides.no_mcp = true;
+    "--no-mcp": Nothing, "Start no MCP server" => |o, _| o.overrides.no_mcp = true;
 };
 
 const DISPLAY: &[Flag] = flags! {

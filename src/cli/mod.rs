@@ -6,6 +6,7 @@ mod doctor;
 pub mod flags;
 pub mod headless;
 pub mod manual;
+mod mcp;
 pub mod models;
 mod options;
 pub mod output;

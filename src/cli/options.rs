@@ -72,6 +72,7 @@ impl Options {
             let is_theirs = !is_agent_dir && options.subcommand.is_some_and(|subcommand| subcommand.flags.is_none());
             // No flag has a space, so `- a list item` is a message.
             if flags_ended || is_theirs || !name.starts_with('-') || name == "-" || name.contains(char::is_whitespace) {
+                flags_ended |= argument == "--";
                 options.add_word(argument);
             } else if argument == "--" {
                 flags_ended = true;

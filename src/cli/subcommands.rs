@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::flags::{Flag, LOCAL, UPDATE};
 use super::options::Options;
@@ -81,8 +81,8 @@ pub static SUBCOMMANDS: &[Subcommand] = &[
     Subcommand {
         names: &["mcp"],
         operands: "<command>",
-        about: "Refused: pith does not run MCP servers",
+        about: "Add, remove, list, or sign in to MCP servers",
         flags: None,
-        run: |_, _| bail!("pith does not run MCP servers"),
+        run: |config, options| super::mcp::run(config, &options.words),
     },
 ];

@@ -5,6 +5,7 @@
 //! one, so `Rc::ptr_eq` tells whether anything is new. A broken file is a problem to report, never a failure to start.
 
 pub mod file;
+pub mod mcp;
 pub mod models;
 pub mod packages;
 pub mod paths;
@@ -84,6 +85,7 @@ struct Loaded {
     problems: Vec<String>,
     settings: OnceCell<Rc<Settings>>,
     resources: OnceCell<Rc<Resources>>,
+    mcp: OnceCell<Rc<mcp::Servers>>,
 }
 
 impl Loaded {
@@ -112,8 +114,8 @@ impl Loaded {
         } else {
             Layer::default()
         };
-        let (settings, resources) = Default::default();
-        Self { cwd, answer, trust, user, project, changed: Layer::default(), problems, settings, resources }
+        let (settings, resources, mcp) = Default::default();
+        Self { cwd, answer, trust, user, project, changed: Layer::default(), problems, settings, resources, mcp }
     }
 }
 
@@ -264,7 +266,7 @@ impl Config {
 
     /// What is wrong with the settings and resources, a line each. The lines may quote a file's text.
     pub fn problems(&self) -> Vec<String> {
-        [&self.loaded.borrow().problems[..], &self.resources().problems].concat()
+        [&self.loaded.borrow().problems[..], &self.resources().problems, &self.mcp_servers().problems].concat()
     }
 
     /// Whether the project's own settings and resources count.

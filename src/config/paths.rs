@@ -58,6 +58,12 @@ pub fn abbreviate(path: &Path) -> String {
     }
 }
 
+/// The `file:` address of an absolute path.
+pub fn file_url(path: &Path) -> String {
+    let encoded = String::from_iter(form_urlencoded::byte_serialize(path.as_os_str().as_encoded_bytes()));
+    format!("file://{}", encoded.replace('+', "%20").replace("%2F", "/"))
+}
+
 /// The path with its links followed, or as it is if it leads nowhere.
 pub fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())

@@ -23,10 +23,10 @@ const RANDOM_RUN: usize = 20;
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Those of `auth.json`, `models.json`, the environment and the command line.
+    /// Those of the files of credentials, models and MCP servers, the environment and the command line.
     pub fn gather(config: &Config) -> Self {
         let mut secrets = Self(Vec::new());
-        for name in ["auth.json", "models.json"] {
+        for name in ["auth.json", "models.json", "mcp.json", "mcp-auth.json"] {
             let content = file::read_json(&config.agent_dir().join(name)).ok().flatten();
             content.iter().for_each(|content| secrets.add_json(content, false));
         }

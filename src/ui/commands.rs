@@ -41,6 +41,8 @@ pub fn built_in() -> Vec<Command> {
         row("export", "[path]", "Save the session as HTML, Markdown or JSONL", sessions::export),
         row("import", "<path>", "Open a copy of a session's JSONL file", sessions::import),
         row("share", "", "Upload the active branch as a secret gist", sessions::share),
+        row("mcp", "[login|logout|reconnect] [server]", "Inspect, sign in to and switch MCP servers", super::mcp::run)
+            .completing(super::mcp::completions),
         row("trust", "", "Decide whether this project's own files count", super::resources::trust),
         row("reload", "", "Read settings, keys, models and resources again", super::resources::reload),
         row("changelog", "", "Show what each release changed", super::resources::changelog),

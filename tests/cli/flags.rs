@@ -24,10 +24,9 @@ fn the_version_and_help_need_no_configuration() {
 #[test]
 fn what_cannot_be_done_is_refused_in_one_line() {
     let sandbox = Sandbox::new();
-    let cases: [(&[&str], &str); 8] = [
+    let cases: [(&[&str], &str); 7] = [
         (&["--plan", "-p", "hi"], "unknown option --plan"),
         (&["-e", "x.ts", "-p", "hi"], "x.ts does not exist"),
-        (&["mcp", "list"], "does not run MCP servers"),
         (&["update"], "does not update itself"),
         (&["update", "--models"], "built in"),
         (&["--model", "no-such-model", "-p", "hi"], "no-such-model"),

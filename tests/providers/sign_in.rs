@@ -107,7 +107,7 @@ fn over_ssh_the_address_or_the_code_is_pasted() {
         let sandbox = openrouter();
         let terminal = begin_sign_in(&sandbox);
         let page = terminal.screen();
-        terminal.paste("http://127.0.0.1:1/x?error=denied").keys("<enter>").wait_for("holds no code");
+        terminal.paste("http://127.0.0.1:1/x?error=denied").keys("<enter>").wait_for("refused: denied");
         terminal.keys("<ctrl+u>").paste(pasted).keys("<enter>").wait_for("Signed in to OpenRouter");
         assert_signed_in(&sandbox, &page);
     }

@@ -143,11 +143,16 @@ impl Peer {
         self.group.kill();
     }
 
+    /// Asks the child to end.
+    pub fn terminate(&self) {
+        self.group.terminate();
+    }
+
     /// Ends the child in good order: by closing its input, then by asking, then by force.
     pub async fn close(&self) {
         self.pipes.input.close();
         if within(GRACE, self.group.exit_code()).await.is_none() {
-            self.group.terminate();
+            self.terminate();
             within(GRACE, self.group.exit_code()).await;
         }
         self.kill("was stopped");

@@ -42,7 +42,7 @@ impl Answer {
     }
 }
 
-pub(super) fn hide(secrets: &[String], text: String) -> String {
+pub(in crate::agent) fn hide(secrets: &[String], text: String) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.fold(text, |text, secret| {
         // A long reason is cut short, perhaps in the middle of the secret.

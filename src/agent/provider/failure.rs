@@ -24,7 +24,7 @@ pub enum Failure {
 
 /// A failure and its reason.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(in crate::agent) struct Fault {
     pub failure: Failure,
     pub message: String,
 }
@@ -98,9 +98,8 @@ impl Fault {
             None if !says(REFUSED) => (Failure::Retryable { after }, ""),
             _ => (Failure::Fatal, ""),
         };
-        let reason = one_line(&reason_in(json).unwrap_or_else(|| without_markup(body)));
-        let reason = if reason.is_empty() { "no reason was given" } else { &reason };
-        let mut message = status.map_or(reason.into(), |status| format!("{status}: {reason}"));
+        let reason = reason_in_body(body);
+        let mut message = status.map_or(reason.clone(), |status| format!("{status}: {reason}"));
         if !advice.is_empty() {
             message = format!("{}. {advice}", message.trim_end_matches('.'));
         }
@@ -136,8 +135,15 @@ fn gemini_delay(json: &Value) -> Option<Duration> {
     items(&json["error"]["details"]).iter().find_map(|detail| seconds(text(&detail["retryDelay"]).strip_suffix('s')?))
 }
 
+/// What the body of a refusal says, in one line.
+pub(in crate::agent) fn reason_in_body(body: &str) -> String {
+    let json = serde_json::from_str::<Value>(body).unwrap_or_default();
+    let reason = one_line(&reason_in(json.get(0).unwrap_or(&json)).unwrap_or_else(|| without_markup(body)));
+    if reason.is_empty() { "no reason was given".into() } else { reason }
+}
+
 fn reason_in(json: &Value) -> Option<String> {
-    let places = ["/error/message", "/error", "/message", "/detail"];
+    let places = ["/error/message", "/error_description", "/error", "/message", "/detail"];
     let reason = places.iter().find_map(|place| json.pointer(place)?.as_str().filter(|text| !text.is_empty()))?;
     // OpenRouter keeps the reason of the provider behind it apart.
     Some(match json["error"]["metadata"]["raw"].as_str() {
@@ -157,7 +163,7 @@ pub(super) fn without_markup(body: &str) -> String {
 }
 
 /// A server's text without line breaks or controls, and of a length that can be read.
-pub(super) fn one_line(text: &str) -> String {
+pub(in crate::agent) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(REASON_CHARS) {

@@ -22,7 +22,7 @@ const ERROR_BODY_BYTES: u64 = 64 << 10;
 
 /// How to get to a server.
 #[derive(Clone, PartialEq)]
-pub(super) struct Route {
+pub(in crate::agent) struct Route {
     pub url: String,
     proxy: Option<String>,
     /// The longest silence. `None` is no limit.
@@ -38,7 +38,7 @@ impl Route {
 }
 
 /// The connections along a route. Nothing is set up until a thread needs them.
-pub(super) struct Link {
+pub(in crate::agent) struct Link {
     pub route: Route,
     agent: OnceLock<Agent>,
 }

@@ -6,12 +6,13 @@
 //!
 //! A protocol is an encoder and a reader of events, and a row in the table of `protocol`. All else is shared.
 
+pub mod consent;
 mod decoder;
 mod draft;
 mod exchange;
 mod failure;
 mod history;
-mod http;
+pub(super) mod http;
 mod json;
 pub mod local;
 pub mod oauth;
@@ -28,7 +29,9 @@ use std::time::{Duration, Instant};
 
 pub use decoder::Decoder;
 pub use draft::{Kind, Update};
+pub(super) use exchange::hide;
 pub use failure::Failure;
+pub(super) use failure::{Fault, one_line, reason_in_body};
 use http::{Link, Route};
 pub use protocol::{Options, encode_body};
 pub use reply::Reply;

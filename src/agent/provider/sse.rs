@@ -1,5 +1,7 @@
-//! Server-sent events, as the HTML standard frames them. Every protocol names its events inside the data, so that is
-//! the only field kept.
+//! Server-sent events, as the HTML standard frames them. Every protocol names its events inside the data, so only
+//! that is passed on. The id and the delay are kept for taking a stream up again.
+
+use std::time::Duration;
 
 use memchr::memchr2;
 
@@ -15,13 +17,36 @@ pub struct TooLong;
 pub struct Parser {
     /// The start of a line whose end has not come.
     partial: Vec<u8>,
-    /// The event's data lines so far, each with a line feed after it.
-    data: Vec<u8>,
+    fields: Fields,
     /// Whether the last byte was a CR, to which a LF would belong.
     after_cr: bool,
 }
 
+#[derive(Default)]
+struct Fields {
+    /// The event's data lines so far, each with a line feed after it.
+    data: Vec<u8>,
+    /// The event's id, which counts once the event is whole.
+    id: Option<String>,
+    last_id: String,
+    retry: Option<Duration>,
+}
+
 impl Parser {
+    pub fn last_id(&self) -> Option<&str> {
+        Some(self.fields.last_id.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// How long the server wants a client to wait before it connects again.
+    pub fn retry(&self) -> Option<Duration> {
+        self.fields.retry
+    }
+
+    /// Drops the unfinished event of a stream that broke off.
+    pub fn restart(&mut self) {
+        (self.partial, self.fields.data, self.fields.id, self.after_cr) = Default::default();
+    }
+
     /// Calls `on_event` with the data of each event that `bytes` completes, unless it is blank.
     pub fn feed(&mut self, mut bytes: &[u8], on_event: &mut dyn FnMut(&[u8])) -> Result<(), TooLong> {
         while let Some(end) = memchr2(b'\n', b'\r', bytes) {
@@ -29,10 +54,10 @@ impl Parser {
             self.after_cr = bytes[end] == b'\r';
             self.check(end)?;
             if self.partial.is_empty() && !ends_crlf {
-                read_line(&bytes[..end], &mut self.data, on_event);
+                read_line(&bytes[..end], &mut self.fields, on_event);
             } else if !ends_crlf {
                 self.partial.extend_from_slice(&bytes[..end]);
-                read_line(&self.partial, &mut self.data, on_event);
+                read_line(&self.partial, &mut self.fields, on_event);
                 self.partial.clear();
             }
             bytes = &bytes[end + 1..];
@@ -45,24 +70,30 @@ impl Parser {
 
     /// Ends the stream. Some servers leave out the last blank line, so an open event counts.
     pub fn finish(&mut self, on_event: &mut dyn FnMut(&[u8])) {
-        read_line(&std::mem::take(&mut self.partial), &mut self.data, on_event);
-        read_line(b"", &mut self.data, on_event);
+        read_line(&std::mem::take(&mut self.partial), &mut self.fields, on_event);
+        read_line(b"", &mut self.fields, on_event);
     }
 
     fn check(&self, more: usize) -> Result<(), TooLong> {
-        if self.data.len() + self.partial.len() + more > EVENT_LIMIT { Err(TooLong) } else { Ok(()) }
+        if self.fields.data.len() + self.partial.len() + more > EVENT_LIMIT { Err(TooLong) } else { Ok(()) }
     }
 }
 
-fn read_line(line: &[u8], data: &mut Vec<u8>, on_event: &mut dyn FnMut(&[u8])) {
+fn read_line(line: &[u8], fields: &mut Fields, on_event: &mut dyn FnMut(&[u8])) {
+    let (data, text) = (&mut fields.data, |value: &[u8]| String::from_utf8_lossy(value).trim().to_owned());
     if line.is_empty() {
         if !data.trim_ascii().is_empty() {
             on_event(&data[..data.len() - 1]);
         }
         data.clear();
+        fields.id.take().into_iter().for_each(|id| fields.last_id = id);
     } else if let Some(value) = line.strip_prefix(b"data:").or_else(|| line.strip_prefix(b"\xef\xbb\xbfdata:")) {
         data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
         data.push(b'\n');
+    } else if let Some(value) = line.strip_prefix(b"id:") {
+        fields.id = Some(text(value));
+    } else if let Some(value) = line.strip_prefix(b"retry:") {
+        fields.retry = text(value).parse().ok().map(Duration::from_millis).or(fields.retry);
     }
 }
 

@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Agent, Cancel, Pending, image};
+use super::{Agent, Cancel, Pending, image, mcp};
 use crate::config::settings::adjust_tools;
 use crate::config::{Settings, paths};
 use crate::session::{Block, ToolCall, ToolDeclaration};
@@ -179,7 +179,9 @@ impl ToolChoice {
     /// The tools that are asked for by name, and that pith does not have.
     pub fn unknown(&self, settings: &Settings) -> Vec<String> {
         let mut names = self.selection(settings.default_tools.clone());
-        names.retain(|name| !name.contains('*') && BUILT_IN.iter().all(|tool| tool.name != name));
+        names.retain(|name| {
+            !name.contains('*') && !mcp::is_tool_name(name) && BUILT_IN.iter().all(|tool| tool.name != name)
+        });
         names
     }
 
@@ -193,12 +195,17 @@ pub(super) struct Toolbox {
     built_in: Vec<Rc<Tool>>,
     /// These are on unless the command line says otherwise.
     added: Vec<Rc<Tool>>,
+    /// From MCP servers: as `added`, but they take the place of no other.
+    served: Vec<Rc<Tool>>,
+    /// From MCP servers: on while the tool that found them is.
+    found: Vec<Rc<Tool>>,
     choice: ToolChoice,
 }
 
 impl Toolbox {
     pub fn new(choice: ToolChoice) -> Self {
-        Self { built_in: BUILT_IN.iter().map(|tool| tool.row().into()).collect(), added: Vec::new(), choice }
+        let (added, served, found) = Default::default();
+        Self { built_in: BUILT_IN.iter().map(|tool| tool.row().into()).collect(), added, served, found, choice }
     }
 
     pub fn add(&mut self, tool: Tool) {
@@ -210,18 +217,31 @@ impl Toolbox {
 
     pub fn active(&self, settings: &Settings) -> Vec<Rc<Tool>> {
         let built_in = settings.default_tools.iter().filter(|_| !self.choice.no_builtin);
-        let defaults = built_in.chain(self.added.iter().map(|tool| &tool.declaration.name));
+        let defaults = built_in.chain(self.added.iter().chain(&self.served).map(|tool| &tool.declaration.name));
         let selection = self.choice.selection(defaults.cloned().collect());
         let is_active = |tool: &&Rc<Tool>| {
             let any_of = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, &tool.declaration.name));
             any_of(&selection) && !any_of(&self.choice.exclude)
         };
-        self.built_in.iter().chain(&self.added).filter(is_active).cloned().collect()
+        let mut active = Vec::from_iter(self.built_in.iter().chain(&self.added).chain(&self.served).filter(is_active));
+        let can_search = active.iter().any(|tool| tool.declaration.name == mcp::SEARCH_TOOL);
+        active.extend(self.found.iter().filter(|_| can_search));
+        active.into_iter().cloned().collect()
+    }
+
+    /// Replaces the tools from MCP servers.
+    pub fn serve(&mut self, served: Vec<Rc<Tool>>, found: Vec<Rc<Tool>>) {
+        let is_free = |tool: &Rc<Tool>| self.added.iter().all(|other| other.declaration.name != tool.declaration.name);
+        [self.served, self.found] = [served, found].map(|tools| tools.into_iter().filter(is_free).collect());
+    }
+
+    pub fn choice(&self) -> &ToolChoice {
+        &self.choice
     }
 }
 
 /// Whether `name` is `pattern`, in which `*` stands for any text.
-fn matches(pattern: &str, name: &str) -> bool {
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));

@@ -3,6 +3,7 @@
 //! Each drives the agent as the interface does. They share the way out: whether the work is done, a signal comes or
 //! the reader leaves, the agent is stopped, its session is complete and its commands are ended.
 
+mod mcp;
 mod outlet;
 mod print;
 mod prompts;
@@ -41,6 +42,9 @@ pub fn run(agent: Rc<Agent>, mode: Mode, prompts: Prompts) -> Result<ExitCode> {
     let signals = Signals::new([Signal::Int, Signal::Term].into_iter().chain(hang_up()))?;
     let signalled = || async { (&signals).next().await.and_then(Result::ok).map_or(1, |signal| 128 + signal as u8) };
     let outlet = Outlet::open(&agent, mode != Mode::Text);
+    if agent.config().wants_mcp() {
+        agent.add_hook(Rc::new(mcp::McpCommand { agent: Rc::downgrade(&agent), outlet: outlet.clone(), mode }));
+    }
     smol::block_on(agent.executor().run(async {
         let work = async {
             match mode {

@@ -1,16 +1,12 @@
 //! `/login`, `/logout` and the first start. Each step is a dialog whose answer opens the next.
 
-use std::cell::Cell;
-use std::rc::Rc;
-
 use anyhow::{Result, ensure};
 
 use super::{model, switch_to};
 use crate::agent::provider::{local, oauth};
 use crate::config::models::{LLAMA, OLLAMA, OPENROUTER, Provider};
-use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Ask, Choice, Dialog, Env, Picker, confirm};
-use crate::ui::{Action, Context};
+use crate::ui::dialog::{Ask, Choice, Picker, confirm};
+use crate::ui::{Action, Context, consent};
 
 type Step = fn(&Context) -> Action;
 
@@ -172,60 +168,11 @@ fn signed_in(cx: &Context, id: &str) -> Action {
     Action::Many(vec![Action::Info(format!("Signed in to {name}.")), next])
 }
 
-/// Shows OpenRouter's page, and takes the code from the browser or from the user, whichever is first.
 fn sign_in(cx: &Context, _: &str) -> Action {
-    let flow = match oauth::SignIn::start(cx.agent.registry()) {
-        Ok(flow) => Rc::new(flow),
-        Err(error) => return Action::Error(format!("{error:#}")),
+    let start = |flow: oauth::SignIn| {
+        consent::ask(cx, "Sign in to OpenRouter", flow.consent.clone(), async move |cx, code| {
+            flow.finish(cx.agent.registry(), code).await.map(|()| signed_in(cx, OPENROUTER))
+        })
     };
-    flow.open_browser(cx.agent.registry().environment());
-    let message =
-        format!("Open this page, whose address is also on your clipboard:\n\n{}\n\n{}", flow.url, oauth::INSTRUCTIONS);
-    let copy = Action::Copy(flow.url.clone());
-    let finish = {
-        let (cx, flow) = (cx.clone(), flow.clone());
-        move |code: Result<String>| {
-            let (task_cx, flow) = (cx.clone(), flow.clone());
-            cx.spawn(async move {
-                flow.finish(task_cx.agent.registry(), &code?).await?;
-                Ok(signed_in(&task_cx, OPENROUTER))
-            });
-        }
-    };
-    let has_returned = Rc::new(Cell::new(false));
-    let (returned, finish_return) = (has_returned.clone(), finish.clone());
-    let _listening = cx.agent.executor().spawn(async move {
-        finish_return(flow.code_from_browser().await);
-        returned.set(true);
-    });
-    let ask = Ask::new("Sign in to OpenRouter", move |pasted| {
-        finish(Ok(oauth::code_in(pasted)?));
-        Ok(Action::None)
-    });
-    Action::Many(vec![copy, Action::open(AwaitingBrowser { ask: ask.message(&message), has_returned, _listening })])
-}
-
-/// A question that goes away if the browser answers it. Closing it stops the listening.
-struct AwaitingBrowser {
-    ask: Ask,
-    has_returned: Rc<Cell<bool>>,
-    _listening: smol::Task<()>,
-}
-
-impl Dialog for AwaitingBrowser {
-    fn height(&mut self, width: usize, env: Env) -> usize {
-        self.ask.height(width, env)
-    }
-
-    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        self.ask.draw(canvas, env);
-    }
-
-    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
-        self.ask.handle(input, env)
-    }
-
-    fn is_done(&self) -> bool {
-        self.has_returned.get()
-    }
+    oauth::SignIn::start(cx.agent.registry()).map(start).into()
 }

@@ -1,0 +1,198 @@
+//! The Model Context Protocol: tools and resources that other programs serve.
+//!
+//! [`Mcp`] keeps a [`Server`] for each entry of the configuration. A server lives in a task, which holds a `Connection`
+//! (the protocol) on a `Transport` (a child process, or HTTP). Before each request, `offer` puts their tools in the
+//! agent's table. Without entries there is no task, thread or tool.
+
+pub mod auth;
+mod command;
+mod connection;
+mod content;
+mod http;
+mod log;
+mod offer;
+mod report;
+mod resources;
+mod search;
+mod server;
+mod stateless;
+mod tool;
+mod transport;
+mod web;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::rc::{Rc, Weak};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use smol::LocalExecutor;
+
+pub use command::Verb;
+pub use offer::is_tool_name;
+pub use search::NAME as SEARCH_TOOL;
+pub use server::{Server, State};
+pub use tool::Listed;
+
+use super::{Agent, Cancel, Event, Setup};
+use crate::config::mcp::{Entry, Servers, namespace};
+use crate::config::models::Registry;
+use crate::config::{Config, Scope};
+
+const CANCELLED: &str = "notifications/cancelled";
+
+/// See the [module](self).
+pub struct Mcp {
+    host: Rc<Host>,
+    servers: RefCell<Vec<Rc<Server>>>,
+    /// The configuration that `servers` follows.
+    followed: RefCell<Option<Rc<Servers>>>,
+    /// The entries that extensions add. One in a file wins over one of these.
+    registered: RefCell<Vec<Entry>>,
+    /// The tools that a search has found, and that the session does not yet record.
+    just_found: RefCell<BTreeSet<String>>,
+}
+
+/// What all servers share.
+struct Host {
+    executor: Rc<LocalExecutor<'static>>,
+    registry: Rc<Registry>,
+    web: web::Web,
+    warn: Box<dyn Fn(String)>,
+    /// Raised and replaced whenever a server's state or tools change.
+    change: RefCell<Cancel>,
+    /// Held while a token is renewed, since a refresh token may be good for one use only.
+    renewing: smol::lock::Mutex<()>,
+}
+
+impl Host {
+    fn config(&self) -> &Config {
+        self.registry.config()
+    }
+
+    fn announce(&self) {
+        self.change.take().cancel();
+    }
+
+    fn changed(&self) -> impl Future<Output = ()> + use<> {
+        let change = self.change.borrow().clone();
+        async move { change.wait().await }
+    }
+}
+
+/// The failures that call for something other than giving up.
+#[derive(Debug)]
+enum Setback {
+    /// The network, or a busy server.
+    Transient(String),
+    /// The server has forgotten the session, and did not take the request.
+    SessionGone,
+    SignIn(auth::Challenge),
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Transient(reason) => reason,
+            Self::SessionGone => "the server has ended the session",
+            Self::SignIn(_) => "the server needs a sign-in",
+        })
+    }
+}
+
+impl std::error::Error for Setback {}
+
+impl Mcp {
+    /// Starts nothing. `warn` is told when a server fails to connect.
+    pub fn new(executor: Rc<LocalExecutor<'static>>, registry: Rc<Registry>, warn: Box<dyn Fn(String)>) -> Self {
+        let (web, (change, renewing)) = (web::Web::new(registry.clone()), Default::default());
+        let (servers, followed, registered, just_found) = Default::default();
+        let host = Rc::new(Host { executor, registry, web, warn, change, renewing });
+        Self { host, servers, followed, registered, just_found }
+    }
+
+    /// The agent's servers, which start once its executor runs. When offline, they wait for the first request.
+    pub(super) fn of(agent: Weak<Agent>, setup: &Setup) -> Self {
+        if !setup.config.offline() && !setup.config.mcp_servers().entries.is_empty() {
+            let agent = agent.clone();
+            setup.executor.spawn(async move { agent.upgrade().map(|agent| agent.mcp.sync()) }).detach();
+        }
+        let warn = move |warning| _ = agent.upgrade().map(|agent| agent.emit(Event::Warning(warning)));
+        Self::new(setup.executor.clone(), setup.registry.clone(), Box::new(warn))
+    }
+
+    /// Starts and stops servers to match the configuration, if that has been read anew.
+    pub fn sync(&self) {
+        let configured = self.host.config().mcp_servers();
+        if self.followed.replace(Some(configured.clone())).is_some_and(|old| Rc::ptr_eq(&old, &configured)) {
+            return;
+        }
+        let is_free =
+            |entry: &&Entry| configured.entries.iter().all(|it| namespace(&it.name) != namespace(&entry.name));
+        let mut old = self.servers.take();
+        for entry in configured.entries.iter().chain(self.registered.borrow().iter().filter(is_free)) {
+            let kept = old.iter().position(|server| server.adopt(entry)).map(|at| old.remove(at));
+            let server = kept.unwrap_or_else(|| Server::new(&self.host, entry.clone()));
+            if server.is_down() || server.state() == State::Disabled {
+                server.restart();
+            }
+            self.servers.borrow_mut().push(server);
+        }
+        old.iter().for_each(|server| server.stop().detach());
+        self.host.announce();
+    }
+
+    /// One configured server, not yet connected, with no regard to the others.
+    pub fn alone(&self, name: &str) -> Result<Rc<Server>> {
+        let entries = &self.host.config().mcp_servers().entries;
+        self.servers.replace(entries.iter().map(|entry| Server::new(&self.host, entry.clone())).collect());
+        self.find(name)
+    }
+
+    pub fn servers(&self) -> Vec<Rc<Server>> {
+        self.servers.borrow().clone()
+    }
+
+    pub fn find(&self, name: &str) -> Result<Rc<Server>> {
+        let wanted = namespace(name.strip_prefix("mcp__").unwrap_or(name));
+        let found = self.servers().into_iter().find(|server| namespace(&server.entry().name) == wanted);
+        found.with_context(|| {
+            let names = Vec::from_iter(self.servers().iter().map(|server| server.entry().name.clone()));
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            format!("There is no MCP server {name:?}. The servers are: {names}")
+        })
+    }
+
+    /// Waits until every server is connected, or has failed to.
+    pub async fn settled(&self) {
+        for server in self.servers() {
+            server.settled().await;
+        }
+    }
+
+    /// Waits for any server's state or tools to change.
+    pub fn changed(&self) -> impl Future<Output = ()> + use<> {
+        self.host.changed()
+    }
+
+    /// Saves one field of a server's entry in a scope's file, and acts on it.
+    pub fn change(&self, name: &str, scope: Scope, key: &str, value: Value) -> Result<()> {
+        let defined_in = self.find(name)?.entry().scope;
+        self.host.config().change_mcp_entry(scope, name, &mut |entry| {
+            let is_new_adjustment = entry.is_null() && scope != defined_in;
+            ensure!(entry.is_object() || is_new_adjustment, "The entry of {name} has changed; use /reload first");
+            entry[key] = value.clone();
+            Ok(())
+        })?;
+        self.sync();
+        Ok(())
+    }
+
+    /// Ends every connection in good order.
+    pub async fn close(&self) {
+        for closing in Vec::from_iter(self.servers.take().iter().map(|server| server.stop())) {
+            closing.await;
+        }
+    }
+}

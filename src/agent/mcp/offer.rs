@@ -1,0 +1,156 @@
+//! What the model is offered before each request: direct tools, the deferred ones that it has found, and a list of the
+//! servers that it can search.
+//!
+//! The session records every declared tool, so it is also the record of what was found on each branch.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::tool::first_line;
+use super::{Mcp, Server, resources, search};
+use crate::agent::Agent;
+use crate::agent::prompt::escape;
+use crate::agent::tools::{Tool, ToolChoice, matches};
+use crate::config::mcp::{Entry, Exposure, namespace};
+use crate::session::SystemState;
+
+const SECTION: &str = "mcp_servers";
+
+pub(super) struct Row {
+    pub tool: Rc<Tool>,
+    pub exposure: Exposure,
+    /// The tools for resources have none.
+    pub server: Option<Rc<Server>>,
+}
+
+/// Whether a name in `--tools` or `defaultTools` is one that MCP brings.
+pub fn is_tool_name(name: &str) -> bool {
+    name.starts_with("mcp__") || name == search::NAME || resources::NAMES.contains(&name)
+}
+
+/// What `--tools` and `--exclude-tools` mean for the tools of servers.
+impl ToolChoice {
+    fn mcp_patterns(&self) -> impl Iterator<Item = &str> {
+        let patterns = self.tools.iter().flatten().map(|entry| entry.trim_start_matches('+'));
+        patterns.filter(|pattern| is_tool_name(pattern) && *pattern != search::NAME)
+    }
+
+    /// A tool that is asked for needs no search.
+    fn names(&self, tool: &str) -> bool {
+        self.mcp_patterns().any(|pattern| matches(pattern, tool))
+    }
+
+    /// A list that names any server's tools leaves out the rest.
+    fn admits(&self, tool: &str) -> bool {
+        let is_limited = self.tools.iter().flatten().any(|entry| entry.starts_with("mcp__"));
+        let removed = self.tools.iter().flatten().filter_map(|entry| entry.strip_prefix('-'));
+        let is_excluded = |pattern| matches(pattern, tool) || pattern == "mcp__*";
+        (!is_limited || self.names(tool)) && !self.exclude.iter().map(String::as_str).chain(removed).any(is_excluded)
+    }
+
+    /// Whether the first request may lack a tool unless it waits for this server.
+    fn expects(&self, entry: &Entry) -> bool {
+        let prefix = namespace(&entry.name) + "__";
+        let could_match = |pattern: &str| {
+            let start = pattern.split('*').next().unwrap_or_default();
+            prefix.starts_with(start) || start.starts_with(&prefix) || resources::NAMES.contains(&pattern)
+        };
+        let mut plain = self.tools.iter().flatten().filter(|entry| !entry.starts_with(['+', '-'])).peekable();
+        let is_allowed = if plain.peek().is_some() { plain.any(|pattern| could_match(pattern)) } else { !self.none };
+        entry.exposes(Exposure::Direct) && is_allowed || self.mcp_patterns().any(could_match)
+    }
+}
+
+impl Mcp {
+    pub(super) fn with_resources(&self) -> Vec<Rc<Server>> {
+        let offers = |server: &Rc<Server>| server.has_resources() && server.entry().exposure != Exposure::Hidden;
+        self.servers().into_iter().filter(offers).collect()
+    }
+}
+
+impl Agent {
+    /// Every tool that the entries and the command line leave within the model's reach.
+    pub(super) fn mcp_rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for server in self.mcp.servers() {
+            let entry = server.entry();
+            for listed in server.tools().iter() {
+                rows.push(Row {
+                    tool: listed.tool.clone(),
+                    exposure: listed.exposure(&entry),
+                    server: Some(server.clone()),
+                });
+            }
+        }
+        if let Some(exposure) = self.mcp.with_resources().iter().map(|server| server.entry().exposure).max() {
+            rows.extend(resources::tools().into_iter().map(|tool| Row { tool, exposure, server: None }));
+        }
+        let (toolbox, mut names) = (self.tools.borrow(), BTreeSet::new());
+        let choice = toolbox.choice();
+        // The tool `b__c` of the server `a` has the name of the tool `c` of `a__b`.
+        rows.retain(|row| {
+            let name = &row.tool.declaration.name;
+            row.exposure != Exposure::Hidden && choice.admits(name) && names.insert(name.clone())
+        });
+        for row in rows.iter_mut().filter(|row| choice.names(&row.tool.declaration.name)) {
+            row.exposure = Exposure::Direct;
+        }
+        rows
+    }
+
+    /// Brings the table of tools up to date, after a short wait for the servers whose tools belong in the request.
+    /// Returns the section of the system prompt that lists the others.
+    pub(in crate::agent) async fn offer_mcp_tools(&self) -> Option<(String, String)> {
+        self.mcp.sync();
+        let servers = self.mcp.servers();
+        if servers.is_empty() {
+            self.tools.borrow_mut().serve(Vec::new(), Vec::new());
+            return None;
+        }
+        let declared = SystemState::replay(&self.session().context());
+        let mut found = BTreeSet::from_iter(declared.tools.iter().map(|tool| tool.name.clone()));
+        servers.iter().for_each(Server::use_new_sign_in);
+        let has_resources = resources::NAMES.iter().any(|name| found.contains(*name));
+        for server in &servers {
+            let prefix = namespace(&server.entry().name) + "__";
+            let is_in_use = has_resources || found.iter().any(|name| name.starts_with(&prefix));
+            if is_in_use || self.tools.borrow().choice().expects(&server.entry()) {
+                server.before_request().await;
+            }
+        }
+        found.extend(self.mcp.just_found.take());
+
+        let searchable = Vec::from_iter(servers.iter().filter(|server| server.entry().exposes(Exposure::Deferred)));
+        let (mut direct, mut deferred) = (Vec::from_iter(searchable.first().map(|_| search::tool())), Vec::new());
+        for Row { tool, exposure, .. } in self.mcp_rows() {
+            match exposure {
+                Exposure::Direct => direct.push(tool),
+                _ if found.contains(&tool.declaration.name) => deferred.push(tool),
+                _ => {}
+            }
+        }
+        self.tools.borrow_mut().serve(direct, deferred);
+        let can_search =
+            !searchable.is_empty() && self.tools().iter().any(|tool| tool.declaration.name == search::NAME);
+        can_search.then(|| (SECTION.into(), section(&searchable, &declared)))
+    }
+}
+
+/// A server keeps the line that it first had, since a change would spoil the provider's cache.
+fn section(servers: &[&Rc<Server>], declared: &SystemState) -> String {
+    let before = declared.sections.iter().find(|(name, _)| name == SECTION).map_or("", |(_, text)| text);
+    let line = |server: &&Rc<Server>| {
+        let entry = server.entry();
+        let start = format!("- {}:", entry.name);
+        let earlier = before.lines().find(|line| line.starts_with(&start) && entry.description.is_empty());
+        let instructions = server.fact("/instructions");
+        let about = [&entry.description, instructions.as_str().unwrap_or_default()].map(first_line);
+        let about = about.iter().find(|text| !text.is_empty()).map_or("no description".into(), |text| escape(text));
+        earlier.map_or(format!("{start} {about}"), Into::into)
+    };
+    let lines = Vec::from_iter(servers.iter().map(line)).join("\n");
+    format!(
+        "<{SECTION}>\nThese servers have more tools. Find and load them with {}.\n{lines}\n</{SECTION}>",
+        search::NAME
+    )
+}

@@ -1,0 +1,149 @@
+//! `tool_search`, with which the model finds the tools that are too many to declare.
+
+use std::fmt::Write;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::tool::new_tool;
+use super::{Server, State};
+use crate::agent::tools::{Call, Output, Tool};
+use crate::config::mcp::{Exposure, namespace};
+
+pub const NAME: &str = "tool_search";
+
+const DEFAULT_LIMIT: usize = 8;
+
+/// How much of a server's instructions comes with its first tool.
+const INSTRUCTION_CHARS: usize = 4000;
+
+/// How much more a word counts in a tool's name than in what is said about it.
+const NAME_WEIGHT: f64 = 3.0;
+
+pub fn tool() -> Rc<Tool> {
+    let parameters = json!({"type": "object", "required": ["query"], "properties": {
+        "query": {"type": "string", "description": "A few words on what the tool should do, or a tool's or server's name."},
+        "limit": {"type": "number", "description": format!("The most tools to load; {DEFAULT_LIMIT} unless given.")},
+    }});
+    let description =
+        "Find and load more tools, such as those of MCP servers.\nYou can call them from your next turn on.";
+    new_tool(NAME, description, parameters, search)
+}
+
+async fn search(call: Call) -> Result<Output> {
+    let (agent, query) = (&call.agent, call.arguments["query"].as_str().unwrap_or_default());
+    ensure!(!words(query).is_empty(), "The query needs at least one word");
+    let mut servers = agent.mcp().servers();
+    servers.retain(|server| server.entry().exposes(Exposure::Deferred));
+    for server in &servers {
+        server.briefly().await;
+    }
+    let mut found = matching(&call, query).await;
+    if found.is_empty() {
+        for server in &servers {
+            server.settled().await;
+        }
+        found = matching(&call, query).await;
+    }
+    let limit = call.arguments["limit"].as_f64().filter(|limit| *limit >= 1.0);
+    found.truncate(limit.map_or(DEFAULT_LIMIT, |limit| limit as usize));
+
+    let names = Vec::from_iter(found.iter().map(|tool| tool.declaration.name.clone()));
+    let mut text = String::from(if found.is_empty() { "No tool matches." } else { "You can now call these tools:" });
+    found.iter().try_for_each(|tool| write!(text, "\n- {}: {}", tool.declaration.name, tool.summary))?;
+    let declared = Vec::from_iter(agent.tools().iter().map(|tool| tool.declaration.name.clone()));
+    for server in &servers {
+        let prefix = namespace(&server.entry().name) + "__";
+        let has_any = |names: &[String]| names.iter().any(|name| name.starts_with(&prefix));
+        if let Some(notes) = server.fact("/instructions").as_str().filter(|_| has_any(&names) && !has_any(&declared)) {
+            write!(text, "\n\nThe server {} says of its tools:\n{notes:.INSTRUCTION_CHARS$}", server.entry().name)?;
+        }
+        if !matches!(server.state(), State::Disconnected(_)) {
+            server.complaint().iter().try_for_each(|complaint| write!(text, "\n\n{complaint}"))?;
+        }
+    }
+    agent.mcp().just_found.borrow_mut().extend(names.clone());
+    Ok(Output { details: Some(json!({"loaded": names})), ..Output::text(text) })
+}
+
+/// The deferred tools that match, best first.
+async fn matching(call: &Call, query: &str) -> Vec<Rc<Tool>> {
+    let mut rows = call.agent.mcp_rows();
+    rows.retain(|row| row.exposure == Exposure::Deferred);
+    let about = |server: &Rc<Server>| server.entry().description.clone();
+    let texts = Vec::from_iter(rows.iter().map(|row| {
+        let declaration = &row.tool.declaration;
+        let keys = declaration.parameters["properties"].as_object().into_iter().flatten().map(|(key, _)| key.clone());
+        let parts = [declaration.description.clone()].into_iter().chain(keys).chain(row.server.as_ref().map(about));
+        [declaration.name.clone(), Vec::from_iter(parts).join(" ")]
+    }));
+    let query = query.to_owned();
+    smol::unblock(move || rank(&query, &texts)).await.into_iter().map(|index| rows[index].tool.clone()).collect()
+}
+
+/// The places of the `[name, text]`s that share a word with the query, best first. A rare word counts for more.
+fn rank(query: &str, tools: &[[String; 2]]) -> Vec<usize> {
+    let named = |(_, [name, _]): &(usize, &[String; 2])| query.split([' ', ',']).any(|word| word == name);
+    let exact = Vec::from_iter(tools.iter().enumerate().filter(named).map(|(index, _)| index));
+    if !exact.is_empty() {
+        return exact;
+    }
+    let tools = Vec::from_iter(tools.iter().map(|[name, text]| (words(name), words(text))));
+    let mut scores = vec![0.0; tools.len()];
+    for word in words(query) {
+        let weight = |(name, text): &(Vec<String>, Vec<String>)| {
+            // Of two names with the word, the shorter is more about it.
+            let in_name = if name.contains(&word) { NAME_WEIGHT + 1.0 / name.len() as f64 } else { 0.0 };
+            in_name + f64::from(text.contains(&word))
+        };
+        let weights = Vec::from_iter(tools.iter().map(weight));
+        let holders = weights.iter().filter(|weight| **weight > 0.0).count().max(1);
+        let rarity = (1.0 + tools.len() as f64 / holders as f64).ln();
+        scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += weight * rarity);
+    }
+    let mut order = Vec::from_iter((0..tools.len()).filter(|index| scores[*index] > 0.0));
+    order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+    order
+}
+
+/// In lower case and without a plural's ending. `getIssues` is two.
+fn words(text: &str) -> Vec<String> {
+    let (mut spaced, mut after_lower) = (String::new(), false);
+    for c in text.chars() {
+        spaced.extend((after_lower && c.is_uppercase()).then_some(' '));
+        spaced.extend(c.to_lowercase());
+        after_lower = c.is_lowercase();
+    }
+    let stem = |word: &str| {
+        if word.len() > 3 { word.replace("ies", "y").trim_end_matches(['s', 'e']).into() } else { word.into() }
+    };
+    // `GitHub` must also be found as `github`.
+    let whole = text.to_lowercase();
+    let pieces = [&spaced, &whole].into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+    let mut words: Vec<String> = pieces.map(stem).filter(|word: &String| !word.is_empty()).collect();
+    words.sort();
+    words.dedup();
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_by_name_then_by_description_in_any_spelling() {
+        let tools = [
+            ["mcp__hub__list_issue_comments", "List the comments of an issue"],
+            ["mcp__hub__getRepositories", "Find projects on GitHub"],
+            ["mcp__hub__list_issues", "List issues"],
+            ["mcp__hub__merge", "Merge, which may close an issue"],
+        ];
+        let tools = tools.map(|texts| texts.map(String::from));
+        assert_eq!(rank("Issues", &tools), [2, 0, 3]);
+        assert_eq!(rank("repository", &tools), [1]);
+        assert_eq!(rank("github", &tools), [1]);
+        assert_eq!(rank("mcp__hub__merge", &tools), [3]);
+        assert_eq!(rank("weather", &tools), [0; 0]);
+    }
+}
