@@ -199,7 +199,7 @@ impl Run {
     /// Brings the session's record of the model, prompt and tools up to date, and returns the last two.
     async fn declare(&mut self) -> SystemState {
         let agent = self.agent.clone();
-        let servers = self.stop.unless_cancelled(agent.offer_mcp_tools()).await.flatten();
+        let servers = agent.offer_mcp_tools(&self.stop).await;
         self.model = agent.model().unwrap_or_else(|| self.model.clone());
         agent.record_model();
         let mut wanted = prompt::system(&agent.config, &self.model, &agent.tools());

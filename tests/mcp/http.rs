@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use pith_testkit::sandbox::Sandbox;
-use pith_testkit::server::{Gate, Request, Server, Step, answer, call, error, raw, respond, stall};
+use pith_testkit::server::{Gate, Request, Server, Step, answer, call, error, events, raw, respond, stall};
 use serde_json::json;
 
 use crate::scripted::{Scripted, notification, tool};
@@ -75,6 +76,19 @@ fn a_prompt_does_not_wait_for_a_second_try_and_the_user_is_told() {
         json!({"s": direct(Scripted::new(&[]).behind(&sandbox, move |it| refuse_once(it).or(Some(stall()))))}),
     );
     assert_has(&sandbox.run(&["-p", "hi"]).success().stderr, "s is not connected yet");
+}
+
+#[test]
+fn progress_keeps_a_call_alive_past_its_timeout() {
+    let sandbox = Sandbox::new();
+    let entry = Scripted::new(&["echo"]).behind(&sandbox, |request| {
+        let token = request.body["params"]["_meta"].get("progressToken")?;
+        let reports = (0..20).map(|step| notification("progress", json!({"progressToken": token, "progress": step})));
+        let response = json!({"id": request.body["id"], "result": {"structuredContent": "done"}});
+        Some(events(reports.chain([response])).paced(Duration::from_millis(200)))
+    });
+    configure(&sandbox, json!({"s": with(direct(entry), json!({"timeout": 3}))}));
+    assert_eq!(echo(&sandbox), "\"done\"");
 }
 
 #[test]

@@ -70,6 +70,16 @@ fn exposure_and_the_flags_choose_the_tools() {
 }
 
 #[test]
+fn a_search_goes_on_without_a_hung_server_and_says_so() {
+    let sandbox = Sandbox::new();
+    let hung = json!({"command": "sleep", "args": ["600"], "timeout": 600});
+    configure(&sandbox, json!({"hung": hung, "s": Scripted::new(&["echo"]).on_stdio(&sandbox)}));
+    let found = results(&sandbox, &[("tool_search", json!({"query": "echo"}))]).remove(0);
+    assert_has(&found, "- mcp__s__echo");
+    assert_has(&found, "The MCP server hung is still connecting");
+}
+
+#[test]
 fn an_excluded_tool_cannot_be_found() {
     let (sandbox, server) = (Sandbox::new(), Scripted::new(&["echo"]));
     configure(&sandbox, json!({"s": server.on_http(&sandbox)}));

@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use super::tool::first_line;
 use super::{Mcp, Server, resources, search};
-use crate::agent::Agent;
 use crate::agent::prompt::escape;
 use crate::agent::tools::{Tool, ToolChoice, matches};
+use crate::agent::{Agent, Cancel};
 use crate::config::mcp::{Entry, Exposure, namespace};
 use crate::session::SystemState;
 
@@ -100,7 +100,7 @@ impl Agent {
 
     /// Brings the table of tools up to date, after a short wait for the servers whose tools belong in the request.
     /// Returns the section of the system prompt that lists the others.
-    pub(in crate::agent) async fn offer_mcp_tools(&self) -> Option<(String, String)> {
+    pub(in crate::agent) async fn offer_mcp_tools(&self, stop: &Cancel) -> Option<(String, String)> {
         self.mcp.sync();
         let servers = self.mcp.servers();
         if servers.is_empty() {
@@ -115,7 +115,7 @@ impl Agent {
             let prefix = namespace(&server.entry().name) + "__";
             let is_in_use = has_resources || found.iter().any(|name| name.starts_with(&prefix));
             if is_in_use || self.tools.borrow().choice().expects(&server.entry()) {
-                server.before_request().await;
+                stop.unless_cancelled(server.before_request()).await;
             }
         }
         found.extend(self.mcp.just_found.take());

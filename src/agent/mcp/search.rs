@@ -2,18 +2,23 @@
 
 use std::fmt::Write;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::tool::new_tool;
 use super::{Server, State};
+use crate::agent::jsonrpc::within;
 use crate::agent::tools::{Call, Output, Tool};
 use crate::config::mcp::{Exposure, namespace};
 
 pub const NAME: &str = "tool_search";
 
 const DEFAULT_LIMIT: usize = 8;
+
+/// How long a search waits for servers that are still connecting, unless it names one or finds nothing without them.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// How much of a server's instructions comes with its first tool.
 const INSTRUCTION_CHARS: usize = 4000;
@@ -33,19 +38,24 @@ pub fn tool() -> Rc<Tool> {
 
 async fn search(call: Call) -> Result<Output> {
     let (agent, query) = (&call.agent, call.arguments["query"].as_str().unwrap_or_default());
-    ensure!(!words(query).is_empty(), "The query needs at least one word");
+    let wanted = words(query);
+    ensure!(!wanted.is_empty(), "The query needs at least one word");
     let mut servers = agent.mcp().servers();
     servers.retain(|server| server.entry().exposes(Exposure::Deferred));
+    let end = Instant::now() + GRACE;
     for server in &servers {
-        server.briefly().await;
-    }
-    let mut found = matching(&call, query).await;
-    if found.is_empty() {
-        for server in &servers {
+        if words(&server.entry().name).iter().all(|word| wanted.contains(word)) {
             server.settled().await;
         }
-        found = matching(&call, query).await;
+        within(end.saturating_duration_since(Instant::now()), server.briefly()).await;
     }
+    let mut found = loop {
+        let (change, is_final) = (agent.mcp().changed(), servers.iter().all(|it| it.state() != State::Connecting));
+        match matching(&call, query).await {
+            found if found.is_empty() && !is_final => change.await,
+            found => break found,
+        }
+    };
     let limit = call.arguments["limit"].as_f64().filter(|limit| *limit >= 1.0);
     found.truncate(limit.map_or(DEFAULT_LIMIT, |limit| limit as usize));
 
