@@ -30,6 +30,12 @@ use output::{print, warn};
 
 /// The whole program. Call it before any thread starts.
 pub fn run() -> ExitCode {
+    // A release build aborts on a panic, so nothing that is dropped would end the commands that are running.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        crate::agent::shell::kill_all();
+    }));
     dispatch().unwrap_or_else(|error| {
         warn(&format!("{error:#}"));
         ExitCode::FAILURE

@@ -4,6 +4,7 @@ mod chrome;
 mod fullscreen;
 mod input;
 mod lifecycle;
+mod random_user;
 mod regular;
 mod rendering;
 mod whole_job;
