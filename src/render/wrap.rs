@@ -16,7 +16,7 @@ const OPENING: &str = "（【「『《〈";
 pub enum Break {
     /// At a space or beside a wide character, and inside a word only if it is longer than a row.
     Words,
-    /// At the right edge, as code and command output do.
+    /// At the right edge, as a command's output does.
     Anywhere,
 }
 

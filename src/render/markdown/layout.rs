@@ -38,25 +38,25 @@ impl Chunk {
         let [mut first, mut rest] = [true, false].map(|marked| self.margin(look, self.containers.len(), marked));
         let is_quoted = self.containers.iter().any(|outer| matches!(outer, Container::Quote));
         let base = if is_quoted { theme.fg(Role::MdQuote).with(Attrs::ITALIC) } else { look.text };
-        let (mut line, breaks) = match &self.kind {
-            Kind::Paragraph => (inline::line(&self.text, base, self.is_open, look), Break::Words),
+        let mut line = match &self.kind {
+            Kind::Paragraph => inline::line(&self.text, base, self.is_open, look),
             Kind::Heading(level) => {
                 let attrs = [Attrs::BOLD | Attrs::UNDERLINE, Attrs::BOLD].get(level - 1).copied();
                 let style = theme.fg(Role::MdHeading).with(attrs.unwrap_or(Attrs::empty()));
-                (inline::line(&self.text, style, self.is_open, look), Break::Words)
+                inline::line(&self.text, style, self.is_open, look)
             }
             Kind::Rule => {
                 let dashes = "─".repeat(look.width.saturating_sub(first.width()).min(80));
-                (Line::styled(&dashes, theme.fg(Role::MdHr)), Break::Anywhere)
+                Line::styled(&dashes, theme.fg(Role::MdHr))
             }
-            Kind::Fence => (Line::styled(&self.text, theme.fg(Role::MdCodeBlockBorder)), Break::Anywhere),
+            Kind::Fence => Line::styled(&self.text, theme.fg(Role::MdCodeBlockBorder)),
             Kind::Code(highlighter) => {
                 for margin in [&mut first, &mut rest] {
                     margin.push(text::fit(look.code_indent, look.width / 4).0, Style::PLAIN);
                     margin.gutter = margin.width() as u16;
                 }
                 let plain = theme.fg(Role::MdCodeBlock);
-                (highlight::styled(highlighter.clone().as_mut(), &self.text, plain, theme), Break::Anywhere)
+                highlight::styled(highlighter.clone().as_mut(), &self.text, plain, theme)
             }
             Kind::Table(columns) => {
                 let flow = Flow { width: look.width, breaks: Break::Words, first: &first, rest: &rest };
@@ -64,7 +64,7 @@ impl Chunk {
             }
         };
         line.join = if matches!(self.kind, Kind::Fence) { Join::Skip } else { self.join };
-        Flow { width: look.width, breaks, first: &first, rest: &rest }.pour(&line, rows);
+        Flow { width: look.width, breaks: Break::Words, first: &first, rest: &rest }.pour(&line, rows);
     }
 
     /// The bars and indents of the first `depth` containers. With `marked`, new items show their marks, which are

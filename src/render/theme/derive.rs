@@ -12,6 +12,8 @@ use crate::term::{Attrs, Color, ColorDepth, Palette, Rgb, Style};
 const DARK: [u32; 8] = [0x17191e, 0xf0838a, 0x93cf8c, 0xe6c07b, 0x7fb2f5, 0xc7a0f0, 0x6fcbcf, 0xdadde3];
 const LIGHT: [u32; 8] = [0xffffff, 0xb8283a, 0x1c6e34, 0x855700, 0x1a5cc0, 0x7d3cb8, 0x076b78, 0x22262c];
 
+/// WCAG's ratio flatters grey on a dark background.
+const DARK_GREY_BOOST: f32 = 1.25;
 const MIX_STEPS: u8 = 32;
 
 impl Theme {
@@ -68,7 +70,7 @@ impl Theme {
                 Paint::Body if is_own_readable => Color::Default,
                 Paint::OnPanel if is_own_readable && is_live => Color::Default,
                 Paint::Body | Paint::OnPanel => Color::Rgb(text),
-                Paint::Grey(least) => readable(background, text, least),
+                Paint::Grey(least) => readable(background, text, if dark { least * DARK_GREY_BOOST } else { least }),
                 Paint::Hue(index, least) => {
                     named_hue(index, least).map_or_else(|| readable(hue(index), ink, least), Color::Index)
                 }

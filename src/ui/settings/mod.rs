@@ -19,6 +19,7 @@ use crate::term::text::width;
 use crate::term::{Attrs, Canvas, Input, Line, Style};
 
 const MAX_ROWS: usize = 10;
+const FIRST_GROUP: &str = "Display";
 /// The group whose settings decide which files are loaded.
 const RESOURCES: &str = "Resources";
 
@@ -28,9 +29,9 @@ struct Panel {
 }
 
 pub fn open(cx: &Context, search: &str) -> Action {
-    let mut list = List::new(SETTINGS.iter().collect()).filtered(search);
-    list.select(|setting: &&Setting| search.is_empty() && setting.key == theme::KEY);
-    Action::open(Panel { cx: cx.clone(), list })
+    let mut settings: Vec<_> = SETTINGS.iter().collect();
+    settings.sort_by_key(|setting| setting.group != FIRST_GROUP);
+    Action::open(Panel { cx: cx.clone(), list: List::new(settings).filtered(search) })
 }
 
 impl Item for &'static Setting {

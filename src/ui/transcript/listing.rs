@@ -117,14 +117,14 @@ impl Listing {
                     let label = indent().with(&format!("{number:>digits$}  "), theme.fg(Role::Dim));
                     let (highlighter, line) = (start.highlighter.as_mut(), line.trim_end_matches('\r'));
                     let line = highlight::styled(highlighter, line, theme.fg(Role::ToolOutput), theme);
-                    look.hang(fill, &label, &line, Break::Anywhere, rows);
+                    look.hang(fill, &label, &line, Break::Words, rows);
                 }
             }
             Format::Diff => {
                 for row in diff::rows(text, theme) {
                     let mut label = indent();
                     label.append(&row.label);
-                    look.hang(fill, &label, &row.text, Break::Anywhere, rows);
+                    look.hang(fill, &label, &row.text, Break::Words, rows);
                 }
             }
         }
