@@ -18,6 +18,7 @@ use crate::session::Image;
 
 const FILE_LIMIT_MIB: u64 = 64;
 const MEGAPIXEL_LIMIT: u64 = 100;
+const JPEG_END: &[u8] = b"\xff\xd9";
 
 /// How large an image may be when it is sent.
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ impl Limits {
     }
 
     fn holds(&self, bytes: &[u8]) -> bool {
-        bytes.len().div_ceil(3) * 4 <= self.base64_bytes
+        !self.resize || bytes.len().div_ceil(3) * 4 <= self.base64_bytes
     }
 }
 
@@ -81,13 +82,15 @@ pub(super) fn prepare(bytes: Vec<u8>, limits: &Limits) -> Result<(Image, Option<
     let original = from_bytes(&bytes)?;
     let pixels = decode(&bytes).context("the image cannot be decoded")?;
     let (width, height) = (pixels.width(), pixels.height());
-    let mut scale = (f64::from(limits.width) / f64::from(width)).min(f64::from(limits.height) / f64::from(height));
-    if !limits.resize || (scale >= 1.0 && limits.holds(&bytes)) {
+    let fitting = (f64::from(limits.width) / f64::from(width)).min(f64::from(limits.height) / f64::from(height));
+    let mut scale = if limits.resize { fitting.min(1.0) } else { 1.0 };
+    let is_photo = original.mime_type == ImageFormat::Jpeg.to_mime_type();
+    // This decoder takes a JPEG whose end is missing, which a provider's may not.
+    let is_whole = !is_photo || bytes.ends_with(JPEG_END);
+    if is_whole && scale == 1.0 && limits.holds(&bytes) {
         return Ok((original, None));
     }
     let pixels = pixels.into_rgba8();
-    let is_photo = original.mime_type == ImageFormat::Jpeg.to_mime_type();
-    scale = scale.min(1.0);
     loop {
         let [new_width, new_height] = [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
         let scaled = imageops::thumbnail(&pixels, new_width, new_height);

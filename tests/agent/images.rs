@@ -75,6 +75,15 @@ fn a_file_that_only_looks_like_an_image_is_not_sent_as_one() {
 }
 
 #[test]
+fn a_photo_whose_end_is_missing_is_sent_as_a_whole_file() {
+    let sandbox = Sandbox::new();
+    let whole = picture(64, 64, ImageFormat::Jpeg);
+    sandbox.file("a.jpg", &whole[..whole.len() - 200]);
+    result(&sandbox, "read", json!({"path": "a.jpg"}));
+    assert!(sent(&sandbox)[0].1.ends_with(b"\xff\xd9"));
+}
+
+#[test]
 fn a_broken_image_in_a_prompt_is_left_out_and_reported() {
     let sandbox = Sandbox::new();
     let good = BASE64_STANDARD.encode(picture(2, 2, ImageFormat::Png));

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use rustix::fs::{Access, access};
 
 use super::Workspace;
 use crate::config::paths;
@@ -28,7 +29,7 @@ pub(super) fn gather<'a, T: Send>(
     workspace: &Workspace,
     visitor: &dyn Fn() -> Visitor<'a, T>,
 ) -> Result<Vec<T>> {
-    root.metadata().with_context(|| format!("Cannot search {}", root.display()))?;
+    access(root, Access::READ_OK).with_context(|| format!("Cannot search {}", root.display()))?;
     let gathered = Mutex::new(Vec::new());
     walker(root).build_parallel().run(|| {
         let (mut visit, gathered) = (visitor(), &gathered);
