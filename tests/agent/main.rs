@@ -10,6 +10,7 @@ mod queues;
 mod rpc;
 mod runs;
 mod search;
+mod terminal;
 
 use std::process::Command;
 
