@@ -269,6 +269,11 @@ impl Config {
         [&self.loaded.borrow().problems[..], &self.resources().problems, &self.mcp_servers().problems].concat()
     }
 
+    /// Those of the [`problems`](Self::problems) that lie in the settings and the trust decisions.
+    pub fn settings_problems(&self) -> Vec<String> {
+        self.loaded.borrow().problems.clone()
+    }
+
     /// Whether the project's own settings and resources count.
     pub fn is_trusted(&self) -> bool {
         self.loaded.borrow().trust == Some(true)

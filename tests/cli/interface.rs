@@ -3,9 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use pith_testkit::sandbox::{Process, Sandbox};
+use pith_testkit::sandbox::{Process, Sandbox, component};
 use pith_testkit::server::{error, say};
-use pith_testkit::terminal::{Setup, Terminal};
+use pith_testkit::terminal::{Color, Rgb, Setup, Terminal};
 use serde_json::{Value, json};
 
 use crate::{skill, skills};
@@ -138,6 +138,39 @@ fn config_switches_resources_for_the_user_and_for_the_project() {
     switch_both(&["config"], "[ ]", "[x]");
     assert_eq!(sandbox.agent_json("settings.json"), before);
     sandbox.run(&["config"]).failure("needs a terminal");
+}
+
+#[test]
+fn a_skill_s_bare_name_completes_and_a_template_shows_its_hint() {
+    let sandbox = Sandbox::new();
+    skill(&sandbox, sandbox.agent_dir.join("skills"), "pdf-tools");
+    sandbox.agent_file("prompts/review.md", "---\nargument-hint: <focus>\n---\nReview $1");
+    let mut pith = sandbox.open(&[]);
+    pith.keys("/revi").wait_for("<focus>").keys("<ctrl+u>/pdf-t").wait_for("About pdf-tools");
+    pith.keys("<tab>").wait_draft("/skill:pdf-tools").submit("now");
+    assert!(sandbox.server.request(0).prompt().ends_with("Steps of pdf-tools\n</skill>\n\nnow"));
+    pith.quit();
+}
+
+#[test]
+#[ignore = "needs Pi's package"]
+fn themes_come_from_a_trusted_project_a_package_and_a_flag() {
+    let sandbox = Sandbox::new();
+    let dark = sandbox.read(component("PITH_TEST_PI_PACKAGE") + "/dist/modes/interactive/theme/dark.json");
+    for (dir, name, accent) in [(".pi/themes", "a", "#010203"), ("kit/themes", "b", "#020304"), (".", "c", "#030405")] {
+        let mut theme: Value = serde_json::from_str(&dark).unwrap();
+        (theme["name"], theme["colors"]["accent"]) = (name.into(), accent.into());
+        sandbox.file(format!("{dir}/{name}.json"), theme.to_string());
+    }
+    sandbox.settings(json!({"packages": ["../../../project/kit"]}));
+    let cases = [("-a", "a", 1, true), ("-na", "a", 1, false), ("-na", "b", 2, true), ("-na", "c", 3, true)];
+    for (trust, name, red, applies) in cases {
+        let pith = sandbox.open(&[trust, "--theme", "c.json", "--theme", name]);
+        let accent = Color::Spec(Rgb { r: red, g: red + 1, b: red + 2 });
+        pith.wait_for("[Themes]").wait("the title's colour", |screen| {
+            screen.find("pith ").is_some_and(|(x, y)| (screen.cell(x, y).fg == accent) == applies)
+        });
+    }
 }
 
 #[test]

@@ -109,6 +109,25 @@ fn an_install_that_cannot_be_recorded_is_undone() {
     let before = snapshot(&sandbox.root);
     sandbox.run(&["install", "npm:new"]).failure("must be an array");
     assert_eq!(snapshot(&sandbox.root), before);
+    sandbox.run(&["list"]).failure("must be an array");
+}
+
+#[test]
+fn installs_at_the_same_time_keep_each_other() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"npmCommand": ["sh", "-c", "mkdir -p node_modules/${1%@*}"]}));
+    let mut runs: Vec<_> = (0..8).map(|n| sandbox.spawn(&["install", &format!("npm:kit-{n}")])).collect();
+    runs.iter_mut().for_each(|run| _ = run.finish().success());
+    assert_eq!(sandbox.run(&["list"]).success().stdout.matches("node_modules/kit-").count(), 8);
+}
+
+#[test]
+fn an_interrupted_install_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"npmCommand": ["sh", "-c", "mkdir node_modules; kill -INT $PPID; exit 130"]}));
+    let before = snapshot(&sandbox.root);
+    assert_eq!(sandbox.run(&["install", "-l", "npm:kit"]).code, 130);
+    assert_eq!(snapshot(&sandbox.root), before);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_signal::{Signal, Signals};
+use serde_json::Value;
 
 use super::options::Options;
 use super::output::{print, warn};
@@ -114,11 +115,17 @@ fn scope(config: &Config, options: &Options) -> Result<Scope> {
 
 /// Every package in the settings. If some may be missing from the list, says why and sets `failed`.
 fn declared(config: &Config, failed: &mut bool) -> Vec<Package> {
-    let unreadable = config.scopes().filter_map(|scope| file::read_object(&config.settings_file(scope)).err());
-    let mut problems: Vec<String> = unreadable.map(|error| format!("{error:#}")).collect();
-    let packages = packages::declared(config, &mut problems);
-    *failed |= !problems.is_empty();
-    problems.into_iter().chain(config.trust_notice()).for_each(|problem| warn(&problem));
+    let mut unusable = Vec::new();
+    let packages = packages::declared(config, &mut unusable);
+    let has_more = |scope| {
+        let count = packages.iter().filter(|package| package.scope == scope).count();
+        file::read_object(&config.settings_file(scope)).map_or(true, |settings| match settings.get("packages") {
+            None | Some(Value::Null) => false,
+            Some(list) => list.as_array().is_none_or(|list| list.len() > count),
+        })
+    };
+    *failed |= config.scopes().any(has_more);
+    config.settings_problems().into_iter().chain(unusable).chain(config.trust_notice()).for_each(|line| warn(&line));
     packages
 }
 

@@ -1,6 +1,6 @@
 //! Changing an installed folder so that a failure changes nothing: the new one is built beside it, then swapped in.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,6 +13,8 @@ pub(super) struct Stage {
     draft: TempDir,
     scope_dir: PathBuf,
     target: PathBuf,
+    /// Keeps a second pith from drafting from files that this one is about to replace.
+    _turn: Option<File>,
     // Dropped last, when the draft is gone.
     _made: MadeFolders,
 }
@@ -32,7 +34,9 @@ impl Stage {
         let made = MadeFolders(target.ancestors().skip(1).take_while(|dir| !dir.exists()).map(Into::into).collect());
         let draft = target.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| scratch(scope_dir));
         let draft = draft.with_context(|| format!("cannot write to {}", abbreviate(scope_dir)))?;
-        Ok(Self { draft, scope_dir: scope_dir.into(), target: target.into(), _made: made })
+        // Some network file systems have no locks.
+        let turn = File::open(scope_dir).ok().filter(|dir| dir.lock().is_ok());
+        Ok(Self { draft, _turn: turn, scope_dir: scope_dir.into(), target: target.into(), _made: made })
     }
 
     pub fn draft(&self) -> &Path {
