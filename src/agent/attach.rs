@@ -136,6 +136,9 @@ fn gather(mentions: &[String], images: &[Image], workspace: &Workspace) -> (Vec<
 
 impl Agent {
     pub(super) async fn compose(&self, queued: Queued) -> Message {
+        if let Some(message) = queued.custom {
+            return std::sync::Arc::unwrap_or_clone(message);
+        }
         let mut blocks = Vec::from_iter((!queued.text.is_empty()).then(|| Block::text(&*queued.text)));
         let (mentions, images) = (mentions(&queued.input), queued.input.images);
         if !mentions.is_empty() || !images.is_empty() {

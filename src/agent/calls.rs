@@ -20,8 +20,8 @@ const ECHO_CHARS: usize = 1000;
 const NOT_STARTED: &str = "Operation aborted before it started";
 
 impl Agent {
-    /// Starts every call. Each task gives the result message of one, whatever happens.
-    pub(super) fn start_calls(self: &Rc<Self>, reply: &AssistantMessage, stop: &Cancel) -> Vec<Task<Message>> {
+    /// Starts every call. Each task gives the result message of one, whatever happens, and whether it ends the run.
+    pub(super) fn start_calls(self: &Rc<Self>, reply: &AssistantMessage, stop: &Cancel) -> Vec<Task<(Message, bool)>> {
         let (tools, is_cut_short) = (self.tools(), reply.stop_reason == StopReason::Length);
         let (mut last_write, mut reads) = (None, Vec::new());
         let mut tasks = Vec::new();
@@ -45,7 +45,7 @@ impl Agent {
                 }
                 let (output, duration_ms) = agent.answer(&call, tool, &stop).await;
                 over.cancel();
-                let result = result_of(&call, &output, duration_ms);
+                let result = (result_of(&call, &output, duration_ms), output.ends_run);
                 agent.emit(Event::ToolEnd { call, output: output.into(), duration_ms });
                 result
             }));

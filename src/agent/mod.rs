@@ -9,6 +9,7 @@ mod calls;
 mod cancel;
 mod compaction;
 mod event;
+pub mod extension;
 mod hook;
 pub mod image;
 pub mod jsonrpc;
@@ -44,6 +45,7 @@ pub use work::Activity;
 use crate::config::Config;
 use crate::config::models::{Choice, Model, NO_MODEL, Registry};
 use crate::session::{Message, Session, ThinkingLevel};
+use extension::Extensions;
 use mcp::Mcp;
 use provider::Client;
 use subscribers::Subscribers;
@@ -73,6 +75,7 @@ pub struct Agent {
     tools: RefCell<Toolbox>,
     mcp: Mcp,
     hooks: RefCell<Vec<Rc<dyn Hook>>>,
+    extensions: Rc<Extensions>,
     subscribers: Subscribers,
     queue: RefCell<Vec<Queued>>,
     activity: Cell<Activity>,
@@ -87,6 +90,7 @@ impl Agent {
     pub fn new(setup: Setup) -> Rc<Self> {
         Rc::new_cyclic(|agent| Self {
             mcp: Mcp::of(agent.clone(), &setup),
+            extensions: Extensions::new(agent.clone()),
             client: Client::new(setup.registry.clone()),
             executor: setup.executor,
             config: setup.config,
@@ -111,7 +115,12 @@ impl Agent {
     }
 
     fn emit(&self, event: Event) {
+        self.extensions.observe(&event);
         self.subscribers.send(event);
+    }
+
+    pub fn extensions(&self) -> &Rc<Extensions> {
+        &self.extensions
     }
 
     pub fn executor(&self) -> &Rc<LocalExecutor<'static>> {
@@ -220,6 +229,11 @@ impl Agent {
         self.tools.borrow_mut().add(tool);
     }
 
+    /// Takes away a tool that was added. A built-in one of that name is back.
+    pub fn remove_tool(&self, name: &str) {
+        self.tools.borrow_mut().remove(name);
+    }
+
     /// The tools that the model is offered.
     pub fn tools(&self) -> Vec<Rc<Tool>> {
         self.tools.borrow().active(&self.config.settings())
@@ -228,12 +242,17 @@ impl Agent {
     /// [Stops](Self::stop), and goes on in `session`: in its directory, and with its model if it names one.
     pub async fn replace_session(&self, session: Session) {
         self.stop().await;
-        if *self.config.cwd() != *session.cwd() && session.cwd().is_dir() {
-            self.config.change_dir(session.cwd());
-            self.mcp.sync();
-        }
-        self.session.replace(session);
-        self.branch_changed();
+        let switch = || {
+            let moves = *self.config.cwd() != *session.cwd() && session.cwd().is_dir();
+            if moves {
+                self.config.change_dir(session.cwd());
+                self.mcp.sync();
+            }
+            self.session.replace(session);
+            self.branch_changed();
+            moves
+        };
+        self.extensions.around_switch(self, switch).await;
     }
 
     /// Tells the agent that its session has moved to another branch, whose model it then takes.

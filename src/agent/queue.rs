@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::{Agent, Event};
 use crate::config::settings::QueueMode;
-use crate::session::Image;
+use crate::session::{Image, Message};
 
 /// What a user submits.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,7 +43,7 @@ pub enum Delivery {
 pub enum Disposition {
     Started,
     Queued,
-    /// A hook took it.
+    /// An extension took it.
     Handled,
 }
 
@@ -55,6 +55,8 @@ pub struct Queued {
     pub delivery: Delivery,
     /// The text with its skill or template expanded.
     pub text: Arc<str>,
+    /// What is sent instead, if it is an extension's own message.
+    pub custom: Option<Arc<Message>>,
 }
 
 impl Agent {
@@ -67,8 +69,12 @@ impl Agent {
         while self.is_stopping() {
             self.settled().await;
         }
+        self.submit(message, if_busy.is_some())
+    }
+
+    pub(super) fn submit(self: &Rc<Self>, message: Queued, may_queue: bool) -> Result<Disposition> {
         if self.is_busy() {
-            if_busy.context("The agent is busy. To queue a message, set streamingBehavior to steer or followUp.")?;
+            ensure!(may_queue, "The agent is busy. To queue a message, set streamingBehavior to steer or followUp.");
             return Ok(self.push(message));
         }
         self.start_run(self.ready()?, message);
@@ -80,13 +86,10 @@ impl Agent {
         Ok(self.admit(input, delivery).await?.map_or(Disposition::Handled, |message| self.push(message)))
     }
 
-    async fn admit(&self, mut input: Input, delivery: Delivery) -> Result<Option<Queued>> {
-        for hook in self.hooks() {
-            let Some(changed) = hook.input(input).await else { return Ok(None) };
-            input = changed;
-        }
+    async fn admit(&self, input: Input, delivery: Delivery) -> Result<Option<Queued>> {
+        let Some(input) = self.extensions.admit(input, delivery).await? else { return Ok(None) };
         let text = self.config.resources().expand(&input.text)?.map_or_else(|| input.text.as_str().into(), Arc::from);
-        Ok(Some(Queued { input, delivery, text }))
+        Ok(Some(Queued { input, delivery, text, custom: None }))
     }
 
     fn push(&self, message: Queued) -> Disposition {
@@ -100,9 +103,10 @@ impl Agent {
         std::cell::Ref::map(self.queue.borrow(), Vec::as_slice)
     }
 
-    /// Empties the queues: steering first, then follow-ups.
+    /// Empties the queues, and gives the user's messages: steering first, then follow-ups.
     pub fn take_queued(&self) -> Vec<Queued> {
         let mut all = self.queue.take();
+        all.retain(|message| message.custom.is_none());
         all.sort_by_key(|message| message.delivery == Delivery::FollowUp);
         self.queue_changed();
         all

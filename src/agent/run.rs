@@ -55,6 +55,8 @@ impl Agent {
             may_compact: true,
         };
         let work = async move {
+            let added = run.stop.unless_cancelled(run.agent.extensions.before_run(&run.inbox[0])).await;
+            run.inbox.extend(added.into_iter().flatten());
             run.steer();
             while run.attempt().await {}
             run.agent.end(&job);
@@ -73,6 +75,7 @@ impl Run {
         let cure = setback.as_ref().and_then(|setback| self.cure(setback));
         let will_retry = matches!(cure, Some(Cure::Wait(_)));
         agent.emit(Event::RunEnd { messages: std::mem::take(&mut self.added), will_retry });
+        self.catch_up().await;
 
         match (setback, cure) {
             (Some(setback), Some(Cure::Wait(delay))) => {
@@ -135,9 +138,9 @@ impl Run {
         self.agent.emit(Event::TurnStart);
         loop {
             let (reply, setback) = self.ask().await;
-            let results = self.run_calls(&reply).await;
-            let has_results = !results.is_empty();
+            let (results, has_results) = self.run_calls(&reply).await;
             self.agent.emit(Event::TurnEnd { reply, results });
+            self.catch_up().await;
             let has_more = has_results || (!self.agent.queued().is_empty() && !self.stop.is_cancelled());
             if setback.is_some() || !has_more {
                 return setback;
@@ -154,6 +157,10 @@ impl Run {
                 self.take_next();
             }
         }
+    }
+
+    async fn catch_up(&self) {
+        self.stop.unless_cancelled(self.agent.extensions.catch_up()).await;
     }
 
     fn steer(&mut self) {
@@ -173,6 +180,7 @@ impl Run {
 
     /// Stores the inbox, gets a reply and stores that.
     async fn ask(&mut self) -> (Arc<Message>, Option<Setback>) {
+        self.catch_up().await;
         let system = self.declare().await;
         if !self.inbox.is_empty() {
             for queued in std::mem::take(&mut self.inbox) {
@@ -212,7 +220,7 @@ impl Run {
             declared.apply(&change);
             self.record(Message::System(change));
         }
-        SystemState { content: declared.content + &wanted.content, ..wanted }
+        agent.extensions.impose_prompt(SystemState { content: declared.content + &wanted.content, ..wanted })
     }
 
     async fn stream(&self, system: SystemState) -> (AssistantMessage, Option<Failure>) {
@@ -262,14 +270,16 @@ impl Run {
         }
     }
 
-    /// Each result is stored as soon as those before it are.
-    async fn run_calls(&mut self, reply: &Message) -> Vec<Arc<Message>> {
-        let Some(reply) = reply.as_assistant().filter(|reply| !reply.failed()) else { return Vec::new() };
-        let mut results = Vec::new();
+    /// Each result is stored as soon as those before it are. Also returns whether any of them calls for a reply.
+    async fn run_calls(&mut self, reply: &Message) -> (Vec<Arc<Message>>, bool) {
+        let Some(reply) = reply.as_assistant().filter(|reply| !reply.failed()) else { return Default::default() };
+        let (mut results, mut wants_reply) = (Vec::new(), false);
         for task in self.agent.start_calls(reply, &self.stop) {
-            results.push(self.record(task.await).0);
+            let (result, ends_run) = task.await;
+            results.push(self.record(result).0);
+            wants_reply |= !ends_run;
         }
-        results
+        (results, wants_reply)
     }
 
     async fn compact_if_due(&mut self) {

@@ -71,6 +71,15 @@ impl Agent {
         }
     }
 
+    /// Waits until neither the agent nor the extensions that follow its events have more to do.
+    pub async fn at_rest(&self) {
+        self.extensions.catch_up().await;
+        while self.is_busy() {
+            self.settled().await;
+            self.extensions.catch_up().await;
+        }
+    }
+
     pub(super) fn is_stopping(&self) -> bool {
         self.work.borrow().as_ref().is_some_and(|job| job.stop.is_cancelled())
     }
@@ -88,6 +97,8 @@ impl Agent {
 
     /// [Stops](Self::stop), and ends the processes that commands left behind. Queued messages stay queued.
     pub async fn shutdown(&self) {
+        self.stop().await;
+        self.extensions.shutdown().await;
         self.stop().await;
         self.mcp.close().await;
         shell::kill_all();

@@ -20,7 +20,7 @@ use std::ffi::OsStr;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 
 use crate::config::models::Registry;
 use crate::config::{Config, paths};
@@ -51,6 +51,11 @@ fn dispatch() -> Result<ExitCode> {
     }
     if let Some(subcommand) = options.subcommand {
         return (subcommand.run)(&configure(&options)?, &options);
+    }
+    if let Some(flag) = options.other_flags.first()
+        && (options.task != Task::Converse || !configure(&options)?.could_have_extensions())
+    {
+        bail!(flag.unknown());
     }
     match &options.task {
         Task::Converse => return start::session(configure(&options)?, options),

@@ -13,6 +13,7 @@ use super::packages::PackageFlags;
 use super::sessions::SessionFlags;
 use super::subcommands::{SUBCOMMANDS, Subcommand};
 use crate::agent::ToolChoice;
+use crate::agent::extension::GivenFlag;
 use crate::config::resources::BUILT_IN;
 use crate::config::{Overrides, file, paths};
 use crate::session::ThinkingLevel;
@@ -47,6 +48,8 @@ pub struct Options {
     pub(super) sessions: SessionFlags,
     pub(super) tools: ToolChoice,
     pub(super) packages: PackageFlags,
+    /// Those that pith does not know, and an extension may.
+    pub(super) other_flags: Vec<GivenFlag>,
     /// The `@file` arguments, without their `@`.
     pub(super) files: Vec<String>,
     /// The messages, or a subcommand's operands.
@@ -76,6 +79,12 @@ impl Options {
                 options.add_word(argument);
             } else if argument == "--" {
                 flags_ended = true;
+            } else if let Some(name) =
+                name.strip_prefix("--").filter(|_| options.subcommand.is_none() && !options.is_flag(name))
+            {
+                let value =
+                    attached.map(Into::into).or_else(|| arguments.next_if(|next| !next.starts_with(['-', '@'])));
+                options.other_flags.push(GivenFlag { name: name.into(), value, is_guess: attached.is_none() });
             } else {
                 let flag = options.flag(name)?;
                 let value = match (flag.takes, attached) {

@@ -77,9 +77,11 @@ fn agent(config: &Rc<Config>, mut session: Session, options: &mut Options, inter
     let saved = saved.as_ref().map(|(provider, id)| (provider.as_str(), id.as_str()));
     let chosen = models::choose(&registry, &options.models, saved, session.thinking_level())?;
     options.warnings.extend(chosen.warnings);
-    let unknown = options.tools.unknown(&config.settings());
+    let mut unknown = options.tools.unknown(&config.settings());
+    // An extension may yet bring them.
+    unknown.retain(|_| config.resources().extensions.is_empty());
     options.warnings.extend(unknown.iter().map(|name| format!("pith has no tool called \"{name}\"")));
-    Ok(Agent::new(Setup {
+    let agent = Agent::new(Setup {
         executor: Rc::default(),
         config: config.clone(),
         registry,
@@ -87,5 +89,7 @@ fn agent(config: &Rc<Config>, mut session: Session, options: &mut Options, inter
         model: chosen.model,
         thinking: chosen.thinking,
         tools: std::mem::take(&mut options.tools),
-    }))
+    });
+    agent.extensions().set_flags(std::mem::take(&mut options.other_flags));
+    Ok(agent)
 }

@@ -143,6 +143,11 @@ impl Config {
         self.overrides.builtins.iter().any(|named| named == name) || !(self.overrides.extensions.only || is_off)
     }
 
+    /// Whether any extension is found, or might be once the project is trusted.
+    pub fn could_have_extensions(&self) -> bool {
+        !self.resources().extensions.is_empty() || !self.awaiting_trust().is_empty()
+    }
+
     /// Sets the resources that extensions offer. Returns whether they are others than before.
     pub fn offer(&self, resources: Vec<(resources::ResourceKind, PathBuf)>) -> bool {
         let has_changed = self.offered.replace(resources) != *self.offered.borrow();

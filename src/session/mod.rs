@@ -198,6 +198,11 @@ impl Session {
     }
 
     pub fn append_message(&mut self, message: Arc<Message>) -> Entry {
+        if let Message::Custom(custom) = &*message {
+            let mut fields = fields::Fields::of(json!(custom)).0;
+            fields.shift_remove("timestamp");
+            return self.append_record("custom_message", fields.into());
+        }
         self.append(|_, _| Body::Message { message, time: header::now() })
     }
 

@@ -14,6 +14,8 @@ pub enum State {
     Working,
     /// Waiting for the user's permission.
     Blocked,
+    /// Waiting for the user's answer.
+    Asking,
     Done,
     Error,
 }
@@ -58,6 +60,7 @@ fn status_sequence(report: &Report) -> String {
         State::Idle => ("idle", ""),
         State::Working => ("working", ""),
         State::Blocked => ("blocked", ":kind=permission"),
+        State::Asking => ("blocked", ":kind=question"),
         State::Done => ("done", ""),
         State::Error => ("error", ""),
     };

@@ -29,10 +29,23 @@ pub enum Action {
     Lend(Box<Command>, Box<dyn FnOnce(io::Result<ExitStatus>) -> Action>),
     /// Reads the keys and the theme again, and shows what is loaded and what is wrong.
     Reload,
+    /// Shows the header again if the first has gone into the scrollback.
+    ShowHeader,
     /// Calls the function with the text on the screen.
     Inspect(fn(&super::Context, &str)),
     Detach,
     Quit,
+}
+
+impl Action {
+    /// Only what puts text back into the editor.
+    pub(super) fn for_the_prompt(self) -> Action {
+        match self {
+            Action::Many(actions) => Action::Many(actions.into_iter().map(Action::for_the_prompt).collect()),
+            Action::Prompt(super::prompt::Request::Restore(_)) => self,
+            _ => Action::None,
+        }
+    }
 }
 
 impl From<()> for Action {

@@ -59,6 +59,10 @@ impl Context {
         Ref::map(self.shared.commands.borrow(), Vec::as_slice)
     }
 
+    pub(super) fn set_commands(&self, commands: Vec<Command>) {
+        self.shared.commands.replace(commands);
+    }
+
     pub fn command(&self, name: &str) -> Option<Command> {
         self.commands().iter().find(|command| command.name.eq_ignore_ascii_case(name)).cloned()
     }

@@ -44,6 +44,7 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
     mode.transcript.notice(Level::Info, &greeting);
     let problems = [mode.cx.config.problems(), agent.registry().problems(), start.warnings].concat();
     problems.iter().for_each(|problem| mode.transcript.notice(Level::Warning, problem));
+    agent.extensions().start(std::rc::Rc::new(agent::extension::Unattended("print")), async {});
     start.inputs.into_iter().for_each(|input| mode.prompt(input, Delivery::FollowUp));
 
     let mut signals = Signals::new([Signal::Int, Signal::Term, Signal::Hup])?;

@@ -14,6 +14,7 @@ pub mod console;
 mod context;
 pub mod dialog;
 pub mod editor;
+pub mod extension;
 pub mod keymap;
 mod line_mode;
 mod mcp;
@@ -51,9 +52,11 @@ pub struct Start {
 
 /// Runs until the user quits. Without a `front` it runs in line mode.
 pub fn run(agent: Rc<Agent>, front: Option<Front>, start: Start) -> Result<()> {
-    let cx = Context::new(agent);
+    let cx = Context::new(agent.clone());
+    extension::judge_flags(&cx);
     match front {
         Some(front) => app::App::new(cx, front, start)?.run(),
         None => line_mode::run(cx, start),
-    }
+    }?;
+    agent.extensions().check_flags()
 }

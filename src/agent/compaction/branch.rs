@@ -21,13 +21,16 @@ pub enum Leave {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moved {
     Yes,
-    /// The summary was stopped, and the session is where it was.
+    /// The summary was stopped or an extension objected, and the session is where it was.
     No,
 }
 
 impl Agent {
     /// Stops any work and goes on after `last`, or from the very start.
     pub async fn move_to(self: &Rc<Self>, last: Option<Entry>, leave: Leave) -> Result<Moved> {
+        if !self.extensions.may_move_to(last.as_ref(), &leave).await {
+            return Ok(Moved::No);
+        }
         let work = async |stop: &Cancel| {
             let left = left_behind(&self.session(), last.as_ref());
             match &leave {

@@ -11,8 +11,8 @@ mod writer;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use serde_json::json;
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
 pub use branch::{Leave, Moved};
 
@@ -54,6 +54,15 @@ impl Agent {
         let mut writer = Writer::new(self, SummaryKind::Compaction(reason), instructions, stop)?;
         let plan = self.plan(reason).context("Nothing to compact: all that is in the context is recent.")?;
         let tokens_before = context_size(&self.session());
+        let event = || {
+            let preparation = plan.json(tokens_before);
+            json!({"preparation": preparation, "customInstructions": instructions, "reason": reason})
+        };
+        match stop.unless_cancelled(self.extensions.before_compaction(event)).await {
+            Some(Value::Null) => {}
+            Some(answer) if answer["cancel"] != true => return self.adopt(&answer["compaction"], &plan, tokens_before),
+            _ => return Ok(None),
+        }
         let Some(mut summary) = self.write_parts(&plan, &mut writer).await? else { return Ok(None) };
 
         let mut files = Files::default();
@@ -63,21 +72,44 @@ impl Agent {
         summary += &files.appendix();
 
         let (first_kept_entry_id, usage, details) = (plan.first_kept.id().to_owned(), writer.usage, files.details());
+        let estimated_tokens_after = 0;
+        let compacted =
+            Compacted { summary, first_kept_entry_id, tokens_before, estimated_tokens_after, usage, details };
+        Ok(Some(self.store_compaction(compacted, false)))
+    }
+
+    /// Takes an extension's summary in place of one from the model.
+    fn adopt(&self, offered: &Value, plan: &Plan, tokens_before: u64) -> Result<Option<Compacted>> {
+        let first_kept = offered["firstKeptEntryId"].as_str().unwrap_or(plan.first_kept.id());
+        let is_known = self.session().branch().iter().any(|entry| entry.id() == first_kept);
+        ensure!(is_known, "an extension wants to keep the entry {first_kept}, which the branch does not have");
+        let compacted = Compacted {
+            summary: offered["summary"].as_str().unwrap_or_default().into(),
+            first_kept_entry_id: first_kept.into(),
+            tokens_before,
+            estimated_tokens_after: 0,
+            usage: offered["usage"].clone().into(),
+            details: offered["details"].clone(),
+        };
+        Ok(Some(self.store_compaction(compacted, true)))
+    }
+
+    /// Also fills in the size of the context that is left.
+    fn store_compaction(&self, compacted: Compacted, is_from_extension: bool) -> Compacted {
         let mut fields = json!({
-            "summary": summary,
-            "firstKeptEntryId": first_kept_entry_id,
-            "tokensBefore": tokens_before,
-            "details": details,
-            "usage": usage,
-            "fromHook": false,
+            "summary": compacted.summary,
+            "firstKeptEntryId": compacted.first_kept_entry_id,
+            "tokensBefore": compacted.tokens_before,
+            "details": compacted.details,
+            "usage": compacted.usage,
+            "fromHook": is_from_extension,
         });
         let mut session = self.session_mut();
         if let Some(checkpoint) = SystemState::replay(&session.context()).checkpoint() {
             fields["systemMessage"] = json!(Message::System(checkpoint));
         }
         session.append_record("compaction", fields);
-        let estimated_tokens_after = context_size(&session);
-        Ok(Some(Compacted { summary, first_kept_entry_id, tokens_before, estimated_tokens_after, usage, details }))
+        Compacted { estimated_tokens_after: context_size(&session), ..compacted }
     }
 
     async fn write_parts(&self, plan: &Plan, writer: &mut Writer<'_>) -> Result<Option<String>> {

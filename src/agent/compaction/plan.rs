@@ -1,5 +1,7 @@
 //! When to compact, and where to cut.
 
+use serde_json::{Value, json};
+
 use crate::agent::CompactionReason;
 use crate::config::Settings;
 use crate::config::models::Model;
@@ -54,6 +56,19 @@ impl Plan {
         let turn = context[..=cut].iter().rposition(opens_turn).unwrap_or(cut);
         context.truncate(cut);
         Some(Self { previous, turn_start: context.split_off(turn), history: context, first_kept })
+    }
+
+    /// As extensions get it.
+    pub fn json(&self, tokens_before: u64) -> Value {
+        let messages = |part: &[Projected]| json!(Vec::from_iter(part.iter().map(|it| &it.message)));
+        json!({
+            "messagesToSummarize": messages(&self.history),
+            "turnPrefixMessages": messages(&self.turn_start),
+            "isSplitTurn": !self.turn_start.is_empty(),
+            "firstKeptEntryId": self.first_kept.id(),
+            "tokensBefore": tokens_before,
+            "previousSummary": self.previous.as_ref().and_then(Entry::message).map(|it| it.text().into_owned()),
+        })
     }
 }
 

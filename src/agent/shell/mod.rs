@@ -73,7 +73,11 @@ impl Agent {
         self.emit(Event::ShellStart { command: text.into(), hidden_from_model: hidden });
         let progress = &Event::ShellProgress;
         let command = Command { text, by_model: false, timeout: None, stop: &job.stop, progress, stream };
-        let (captured, ending) = self.execute(command).await.unwrap_or_else(|error| {
+        let outcome = match self.extensions.run_shell(&command, hidden).await.transpose() {
+            Some(outcome) => outcome,
+            None => self.execute(command).await,
+        };
+        let (captured, ending) = outcome.unwrap_or_else(|error| {
             // The code that a shell gives for a command that it cannot start.
             (Captured { text: format!("{error:#}"), cut: None }, Ending::Exited(126))
         });
@@ -99,7 +103,10 @@ impl Agent {
     pub(super) fn store_deferred(&self) {
         for message in self.deferred.take() {
             self.record_model();
-            self.session_mut().append_message(message);
+            self.session_mut().append_message(message.clone());
+            if let Message::Custom(_) = *message {
+                self.emit(Event::Message(message));
+            }
         }
         self.report_session_warnings();
     }

@@ -72,6 +72,9 @@ pub struct Output {
     pub details: Option<Value>,
     #[serde(skip)]
     pub is_error: bool,
+    /// If every result of a reply says so, the model is not asked again.
+    #[serde(rename = "terminate", skip_serializing_if = "std::ops::Not::not")]
+    pub ends_run: bool,
 }
 
 impl Output {
@@ -199,39 +202,85 @@ pub(super) struct Toolbox {
     served: Vec<Rc<Tool>>,
     /// From MCP servers: on while the tool that found them is.
     found: Vec<Rc<Tool>>,
+    /// The added tools that are off until something asks for them.
+    resting: Vec<String>,
     choice: ToolChoice,
+    /// What an extension has switched on, in place of the defaults. The command line still sets the bounds.
+    chosen: Option<Vec<String>>,
 }
 
 impl Toolbox {
     pub fn new(choice: ToolChoice) -> Self {
-        let (added, served, found) = Default::default();
-        Self { built_in: BUILT_IN.iter().map(|tool| tool.row().into()).collect(), added, served, found, choice }
+        let (added, served, found, resting, chosen) = Default::default();
+        Self {
+            built_in: BUILT_IN.iter().map(|tool| tool.row().into()).collect(),
+            added,
+            served,
+            found,
+            resting,
+            choice,
+            chosen,
+        }
     }
 
     pub fn add(&mut self, tool: Tool) {
-        for table in [&mut self.built_in, &mut self.added] {
-            table.retain(|other| other.declaration.name != tool.declaration.name);
-        }
+        self.remove(&tool.declaration.name);
+        self.chosen.iter_mut().for_each(|chosen| chosen.push(tool.declaration.name.clone()));
         self.added.push(tool.into());
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.added.retain(|tool| tool.declaration.name != name);
+        self.resting.retain(|resting| resting != name);
+    }
+
+    pub fn let_rest(&mut self, name: &str) {
+        self.resting.push(name.into());
+        self.chosen.iter_mut().for_each(|chosen| chosen.retain(|other| other != name));
+    }
+
+    pub fn choose(&mut self, names: Option<Vec<String>>) {
+        self.chosen = names;
+    }
+
+    /// Active or not.
+    pub fn all(&self) -> Vec<Rc<Tool>> {
+        let is_kept = |tool: &&Rc<Tool>| self.added.iter().all(|added| added.declaration.name != tool.declaration.name);
+        self.built_in
+            .iter()
+            .filter(is_kept)
+            .chain(&self.added)
+            .chain(self.served.iter().filter(is_kept))
+            .cloned()
+            .collect()
     }
 
     pub fn active(&self, settings: &Settings) -> Vec<Rc<Tool>> {
         let built_in = settings.default_tools.iter().filter(|_| !self.choice.no_builtin);
-        let defaults = built_in.chain(self.added.iter().chain(&self.served).map(|tool| &tool.declaration.name));
-        let selection = self.choice.selection(defaults.cloned().collect());
-        let is_active = |tool: &&Rc<Tool>| {
+        let added = self
+            .added
+            .iter()
+            .chain(&self.served)
+            .map(|tool| &tool.declaration.name)
+            .filter(|name| !self.resting.contains(name));
+        let selection =
+            self.choice.selection(self.chosen.clone().unwrap_or_else(|| built_in.chain(added).cloned().collect()));
+        let is_active = |tool: &Rc<Tool>| {
             let any_of = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, &tool.declaration.name));
-            any_of(&selection) && !any_of(&self.choice.exclude)
+            any_of(&selection) && !any_of(&self.choice.exclude) && self.chosen.as_deref().is_none_or(any_of)
         };
-        let mut active = Vec::from_iter(self.built_in.iter().chain(&self.added).chain(&self.served).filter(is_active));
+        let mut active = Vec::from_iter(self.all().into_iter().filter(is_active));
         let can_search = active.iter().any(|tool| tool.declaration.name == mcp::SEARCH_TOOL);
-        active.extend(self.found.iter().filter(|_| can_search));
-        active.into_iter().cloned().collect()
+        active.extend(self.found.iter().filter(|_| can_search).cloned());
+        active
     }
 
     /// Replaces the tools from MCP servers.
     pub fn serve(&mut self, served: Vec<Rc<Tool>>, found: Vec<Rc<Tool>>) {
         let is_free = |tool: &Rc<Tool>| self.added.iter().all(|other| other.declaration.name != tool.declaration.name);
+        let names = served.iter().map(|tool| &tool.declaration.name);
+        let new = names.filter(|name| self.served.iter().all(|known| known.declaration.name != **name));
+        self.chosen.iter_mut().for_each(|chosen| chosen.extend(new.clone().cloned()));
         [self.served, self.found] = [served, found].map(|tools| tools.into_iter().filter(is_free).collect());
     }
 

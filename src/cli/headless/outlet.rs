@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use anyhow::Result;
+use smol::channel::{Receiver, Sender, bounded};
 use smol::lock::Mutex;
 
 use crate::agent::wire::Wire;
@@ -23,6 +24,8 @@ pub(super) struct Outlet {
     writing: Mutex<Option<smol::Task<io::Result<()>>>>,
     error: RefCell<Option<io::Error>>,
     failed: Cancel,
+    /// Wakes the task that writes.
+    posted: (Sender<()>, Receiver<()>),
 }
 
 impl Outlet {
@@ -34,11 +37,13 @@ impl Outlet {
             writing: Mutex::default(),
             error: RefCell::default(),
             failed: Cancel::default(),
+            posted: bounded(1),
         });
         let forwarder = outlet.clone();
         let forward = async move {
             loop {
-                forwarder.take(&forwarder.events.next().await);
+                let event = async { forwarder.take(&forwarder.events.next().await) };
+                smol::future::or(event, async { _ = forwarder.posted.1.recv().await }).await;
                 forwarder.flush().await;
             }
         };
@@ -63,6 +68,13 @@ impl Outlet {
         self.catch_up();
         write(&mut self.pending.borrow_mut());
         self.flush().await;
+    }
+
+    /// Adds output after all the events so far, without waiting.
+    pub fn post(&self, write: &dyn Fn(&mut Vec<u8>)) {
+        self.catch_up();
+        write(&mut self.pending.borrow_mut());
+        _ = self.posted.0.try_send(());
     }
 
     pub async fn flush(&self) {

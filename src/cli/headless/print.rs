@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use smol::{Timer, future};
 
 use super::{Mode, Outlet, Prompts};
-use crate::agent::{Agent, Disposition};
+use crate::agent::Agent;
+use crate::agent::extension::Unattended;
 use crate::cli::output::{inert, warn};
 use crate::session::{Kind, Message, StopReason};
 
@@ -20,16 +21,26 @@ const INPUT_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) async fn answer(agent: &Rc<Agent>, mode: Mode, prompts: &Prompts, outlet: &Outlet) -> Result<()> {
     agent.ready()?;
-    let inputs = prompts.inputs(agent, piped_input().await?)?;
+    let (mut prompts, piped) = (prompts.clone(), piped_input().await?);
+    let header = format!("{}\n", agent.session().header().json());
+    // What cannot be attached fails before anything is printed, and the header comes before any extension's event.
+    let mut inputs = prompts.inputs(agent, piped.clone())?;
     if mode == Mode::Json {
-        let header = format!("{}\n", agent.session().header().json());
         outlet.send(|out| out.extend(header.bytes())).await;
+    }
+    agent.extensions().start(Rc::new(Unattended(if mode == Mode::Json { "json" } else { "print" })), async {});
+    let messages = agent.extensions().judge_flags().await?;
+    if !messages.is_empty() {
+        prompts.messages.splice(..0, messages);
+        inputs = prompts.inputs(agent, piped)?;
     }
     let mut last = None;
     for input in inputs {
-        let is_answered = agent.prompt(input, None).await? == Disposition::Started;
-        agent.settled().await;
-        last = last_reply(agent).filter(|_| is_answered);
+        agent.at_rest().await;
+        let known = agent.session().entries().len();
+        agent.prompt(input, None).await?;
+        agent.at_rest().await;
+        last = last_reply(agent, known);
         if let Some(reply) = last.as_deref().and_then(Message::as_assistant).filter(|reply| reply.failed()) {
             bail!("{}", reply.error_message.as_deref().unwrap_or("the request was aborted"));
         }
@@ -46,8 +57,10 @@ pub(super) async fn answer(agent: &Rc<Agent>, mode: Mode, prompts: &Prompts, out
     Ok(())
 }
 
-fn last_reply(agent: &Agent) -> Option<Arc<Message>> {
-    agent.session().branch().iter().rfind(|entry| entry.kind() == Kind::Assistant)?.message()
+/// The last reply, unless it is among the first `known` entries.
+fn last_reply(agent: &Agent, known: usize) -> Option<Arc<Message>> {
+    let session = agent.session();
+    session.branch().iter().rfind(|entry| entry.kind() == Kind::Assistant).filter(|it| it.index() >= known)?.message()
 }
 
 async fn piped_input() -> Result<Option<String>> {

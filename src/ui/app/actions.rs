@@ -40,6 +40,8 @@ impl App {
             Action::Inspect(look) => {
                 look(&self.cx, &self.console.terminal().map(|terminal| terminal.screen().text()).unwrap_or_default());
             }
+            Action::ShowHeader if self.is_fullscreen() => {}
+            Action::ShowHeader => self.push_header(),
             Action::Quit => self.is_quitting = true,
         }
     }

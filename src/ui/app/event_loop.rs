@@ -49,6 +49,10 @@ impl App {
         }
         smol::block_on(smol::future::or(agent.shutdown(), tasks));
         std::iter::from_fn(|| events.try_next()).for_each(|event| self.on_agent_event(&event));
+        // A prompt that still waited for the extensions has come back.
+        let cx = self.cx.clone();
+        let actions = std::iter::from_fn(|| cx.next_action());
+        actions.for_each(|action| self.apply(action.for_the_prompt()));
         let (saved, lines) = (self.prompt.save(), self.last_lines());
         self.console.close(lines);
         saved

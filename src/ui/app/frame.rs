@@ -22,8 +22,8 @@ struct Dock {
 
 impl Dock {
     /// On a low screen the footer and the margin give way, and the transcript keeps a row while it can.
-    fn fit(wanted: usize, rows: usize, needs_margin: bool) -> Dock {
-        let footer = footer::HEIGHT.min(rows.saturating_sub(4) / 2);
+    fn fit(wanted: usize, footer: usize, rows: usize, needs_margin: bool) -> Dock {
+        let footer = footer.min(rows.saturating_sub(4) / 2);
         let margin = usize::from(rows >= 10 || (needs_margin && rows > 1));
         Dock { margin, controls: wanted.min(rows - footer - margin - usize::from(rows > 3)), footer }
     }
@@ -52,35 +52,45 @@ impl App {
         let (theme, keymap, settings) = (self.cx.theme(), self.cx.keymap(), self.cx.config.settings());
         let env = Env { theme: &theme, keymap: &keymap };
         self.cx.themes.take_problems().iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
+        self.stage.update(&mut self.transcript);
         self.transcript.set_look(look(&self.cx, self.console.terminal()));
         self.flash.take_if(|(_, until)| *until <= now);
         let Some(terminal) = self.console.terminal() else { return true };
-        terminal.report(self.status.report(&self.cx.agent));
-        let status = self.status.line(&self.cx.agent, terminal, env, now);
+        // This drops the dialogs that are done, which the terminal must not be told of.
+        self.dialogs.top();
+        terminal.report(self.stage.report(self.status.report(&self.cx.agent)));
+        let status = self.stage.status(self.status.line(&self.cx.agent, terminal, env, now));
 
         let screen = terminal.screen();
         let (size, is_fullscreen) = (screen.size(), screen.mode() == Mode::Fullscreen);
         let wanted = match self.dialogs.top() {
             Some(dialog) => dialog.height(size.cols, env),
-            None => self.prompt.height(size.cols, size.rows),
+            None => self.stage.editor_height(&status).unwrap_or_else(|| self.prompt.height(size.cols, size.rows)),
         };
-        let dock = Dock::fit(wanted, size.rows, self.fullscreen.is_search_open() || self.flash.is_some());
+        let branch = self.branch.name(&self.cx);
+        self.stage.see_screen(size, &branch);
+        self.stage.share_draft(self.prompt.draft());
+        let (controls, footer) = (wanted + self.stage.widgets_height(), self.stage.footer_height(footer::HEIGHT));
+        let dock = Dock::fit(controls, footer, size.rows, self.fullscreen.is_search_open() || self.flash.is_some());
         let (mut body, mut is_behind) = (size.rows - dock.height(), false);
         if is_fullscreen {
             self.scrollback.fall_behind();
         } else {
             is_behind = self.scrollback.advance(&self.transcript, &theme, screen, body);
-            body = self.scrollback.live_height();
+            body =
+                self.scrollback.live_height().max(self.stage.overlay_height().saturating_sub(dock.height()).min(body));
         }
 
         let mut canvas = screen.frame(body + dock.height(), dock.height());
         let mut controls = canvas.rows(body + dock.margin, dock.controls);
+        let mut controls = self.stage.draw_widgets(&mut controls, wanted);
         match self.dialogs.top() {
             Some(dialog) => dialog.draw(&mut controls, env),
+            None if self.stage.draw_editor(&mut controls, &status) => {}
             None => self.prompt.draw(&mut controls, &status),
         }
         let mut footer = canvas.rows(body + dock.margin + dock.controls, dock.footer);
-        footer::draw(&mut footer, &self.cx.agent, self.branch.name(&self.cx).as_deref(), &theme);
+        footer::draw(&mut self.stage.draw_footer(&mut footer), &self.cx.agent, branch.as_deref(), &theme);
         if is_fullscreen {
             self.fullscreen.draw(&mut canvas.rows(0, body), &mut self.transcript, &settings, env);
         } else {
@@ -94,6 +104,8 @@ impl App {
             _ if is_fullscreen => self.fullscreen.draw_margin(&mut margin, env),
             _ => {}
         }
+        self.stage.draw_overlays(&mut canvas);
+        self.stage.frame_drawn();
         screen.present(budget) && !is_behind
     }
 

@@ -5,6 +5,7 @@ mod copy;
 mod event_loop;
 mod frame;
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ use super::chrome::{Branch, Status, header};
 use super::console::Console;
 use super::console::front::Front;
 use super::dialog::{Env, Stack};
+use super::extension::Stage;
 use super::keymap::{self, Keymap};
 use super::prompt::Prompt;
 use super::transcript::{Level, Transcript};
@@ -31,6 +33,7 @@ pub struct App {
     scrollback: Scrollback,
     prompt: Prompt,
     dialogs: Stack,
+    stage: Rc<Stage>,
     status: Status,
     branch: Branch,
     project: std::rc::Rc<std::path::Path>,
@@ -46,6 +49,7 @@ impl App {
         let mut app = App {
             transcript: Transcript::new(frame::look(&cx, console.terminal())),
             prompt: Prompt::new(cx.clone()),
+            stage: Stage::open(&cx),
             project: cx.config.cwd(),
             cx,
             console,
@@ -81,7 +85,9 @@ impl App {
 
     fn push_header(&mut self) {
         let (cx, is_verbose) = (self.cx.clone(), self.is_verbose);
-        self.transcript.push(move |look, is_open| header::lines(&cx, look, is_open, is_verbose));
+        let stage = self.stage.clone();
+        self.transcript
+            .push(move |look, is_open| stage.header().unwrap_or_else(|| header::lines(&cx, look, is_open, is_verbose)));
     }
 
     fn load_keys_and_warn(&mut self) {
@@ -97,6 +103,7 @@ impl App {
     }
 
     fn on_agent_event(&mut self, event: &Event) {
+        self.stage.update(&mut self.transcript);
         match event {
             Event::BranchChanged => {
                 self.show_branch();
@@ -110,6 +117,7 @@ impl App {
             _ => self.transcript.apply(event),
         }
         self.status.on_event(event);
+        self.stage.on_event(event);
         self.prompt.on_event(event);
     }
 
@@ -131,7 +139,7 @@ impl App {
         }
     }
 
-    /// Input goes to the first that takes it: a dialog, the search, the transcript, the prompt.
+    /// Input goes to the first that takes it: a dialog, an overlay, the search, the transcript, an extension, the prompt.
     fn on_input(&mut self, input: &Input) -> Action {
         let (theme, keymap, is_fullscreen) = (self.cx.theme(), self.cx.keymap(), self.is_fullscreen());
         let env = Env { theme: &theme, keymap: &keymap };
@@ -143,6 +151,7 @@ impl App {
                 return self.fullscreen.on_mouse(*mouse, &mut self.transcript, &self.cx.config.settings());
             }
             (_, Some(dialog)) => return dialog.handle(input, env).unwrap_or(Action::None),
+            _ if self.stage.overlay_takes(input) => {}
             _ if is_fullscreen && self.fullscreen.search_takes(input, env) => {}
             (Input::Key(key), _)
                 if is_fullscreen && let Some(action) = keymap.action(keymap::Context::Transcript, *key) =>
@@ -150,6 +159,7 @@ impl App {
                 return Action::Key(action);
             }
             _ if is_fullscreen && self.fullscreen.is_search_open() => {}
+            _ if self.stage.takes(input) => {}
             _ => return self.prompt.handle(input).unwrap_or(Action::None),
         }
         Action::None

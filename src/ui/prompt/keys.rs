@@ -82,6 +82,12 @@ impl Prompt {
         true
     }
 
+    /// As if the action's key had been pressed.
+    pub(super) fn press(&mut self, action: KeyAction) -> Option<Action> {
+        let twice = self.armed.take().is_some_and(|(last, at)| last == action && at.elapsed() < TWICE);
+        self.act(action, twice)
+    }
+
     fn act(&mut self, action: KeyAction, twice: bool) -> Option<Action> {
         match action {
             KeyAction::Submit => return self.submit(Delivery::Steer),

@@ -54,6 +54,12 @@ pub enum Request {
     /// Goes back ahead of the draft.
     Restore(Text),
     Paste(clipboard::Content),
+    /// Pastes text at the cursor.
+    Insert(String),
+    /// Asks for the draft.
+    Read(smol::channel::Sender<String>),
+    /// Does what a key of the application does.
+    Act(KeyAction),
     /// The external editor has ended.
     Edited(io::Result<ExitStatus>),
     /// Sends the draft, whose `!` lines the user has now been asked about.
@@ -81,6 +87,7 @@ impl Prompt {
             move || submit::command_names(&for_names),
             move |name, typed| submit::arguments(&for_arguments, name, typed),
         ));
+        completion.add(super::extension::Completions::new(cx.clone()));
         let redraw = async move {
             while woken.recv().await.is_ok() {
                 to_redraw.redraw();
@@ -110,6 +117,10 @@ impl Prompt {
         record::save_draft(&self.cx, self.editor.text())
     }
 
+    pub fn draft(&self) -> &Text {
+        self.editor.text()
+    }
+
     pub fn on_event(&mut self, event: &Event) {
         match event {
             // What was queued was meant for the conversation that is being left.
@@ -126,8 +137,13 @@ impl Prompt {
     }
 
     pub fn apply(&mut self, request: Request) -> Option<Action> {
-        self.completion.close();
+        if !matches!(request, Request::Read(_)) {
+            self.completion.close();
+        }
         match request {
+            Request::Insert(text) => self.editor.paste(&text),
+            Request::Read(sender) => _ = sender.try_send(self.editor.text().expand().0),
+            Request::Act(action) => return self.press(action),
             Request::Set(text) => self.restore([self.history.recognise(&self.cx, &text)]),
             Request::Replace(text) => self.editor.set(&text),
             Request::Restore(text) => self.restore([text]),

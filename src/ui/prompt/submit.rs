@@ -31,7 +31,19 @@ impl Prompt {
                 return Some(Action::Command(format!("{name} {}", argument.trim()).trim_end().into()));
             }
             if !pasted && !self.cx.config.resources().has_command(typed) && is_meant_as_command(name) {
-                return Some(unknown_command(&self.cx, name));
+                let extensions = self.cx.agent.extensions().clone();
+                if !extensions.is_starting() {
+                    return Some(unknown_command(&self.cx, name));
+                }
+                // It may be an extension's.
+                let (cx, line, name, draft) = (self.cx.clone(), typed.to_owned(), name.to_owned(), self.take_draft());
+                self.cx.start(async move {
+                    match extensions.awaited().await.ok().and_then(|()| cx.command(&name)) {
+                        Some(_) => Action::Command(line),
+                        None => Action::Many(vec![Request::Restore(draft).into(), unknown_command(&cx, &name)]),
+                    }
+                });
+                return None;
             }
         }
         if let (false, Err(error)) = (self.cx.agent.is_busy(), self.cx.agent.ready()) {

@@ -19,6 +19,7 @@ const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
 pub fn reload(cx: &Context, _: &str) -> Action {
     cx.config.reload();
     cx.agent.registry().reload();
+    super::extension::reload(cx);
     Action::Many(vec![Action::Reload, Action::Flash("Reloaded".into()), trust_if_undecided(cx)])
 }
 
@@ -27,7 +28,7 @@ pub fn trust_if_undecided(cx: &Context) -> Action {
 }
 
 pub fn trust(cx: &Context, _: &str) -> Action {
-    Action::open(TrustDialog::new(&cx.config, || Action::Reload))
+    Action::open(TrustDialog::new(&cx.config, || Action::Command("reload".into())))
 }
 
 pub fn changelog(_: &Context, _: &str) -> Action {

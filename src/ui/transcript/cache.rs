@@ -29,6 +29,10 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
         value
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.young.values().chain(self.old.values())
+    }
+
     pub fn clear(&mut self) {
         *self = Cache::new(self.limit);
     }

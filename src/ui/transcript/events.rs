@@ -58,6 +58,11 @@ impl Live {
         self.calls.iter().map(|call| call.block).chain(others)
     }
 
+    /// The call in a block, once it has started.
+    pub fn started_call(&self, block: usize) -> Option<&ToolCall> {
+        self.calls.iter().find(|live| live.block == block && live.status != Status::Waiting).map(|live| &*live.call)
+    }
+
     fn pending(&mut self, call: &ToolCall) -> Option<&mut LiveCall> {
         self.calls.iter_mut().find(|live| live.call.id == call.id && live.status.is_pending())
     }
@@ -79,6 +84,7 @@ impl Transcript {
                 let Some(live) = self.live.pending(call) else { return };
                 let (block, card) = (live.block, Call { output: &tail.text, ..live.view() }.card());
                 self.show_tail(block, card, tail);
+                self.repaint(block);
             }
             Event::ToolEnd { call, output, duration_ms } => self.tool_end(call, output, *duration_ms),
             Event::ReplyStart(_) | Event::Settled { .. } => self.abandon(),
@@ -96,6 +102,7 @@ impl Transcript {
                 let block = self.live.command.take().map_or_else(|| self.add(Vec::new()), |run| run.block);
                 self.blocks[block] = Block::Built(messages::parts(message, None).into());
             }
+            Event::EntryAppended(entry) if entry["type"] == "custom" => self.add_paintable(Block::Noted(entry.clone())),
             Event::RetryStart(retry) => self.retry(retry),
             Event::SummaryRetryStart(retry) => {
                 self.notice(Level::Error, &retry.error);
@@ -198,13 +205,20 @@ impl Transcript {
                 };
                 let LiveCall { block, call, .. } = self.live.calls.remove(at);
                 self.blocks[block] = Block::Called { call, result: message.clone() };
+                self.repaint(block);
             }
             Message::System(_) => {}
+            Message::Custom(_) => self.add_paintable(Block::Told(message.clone())),
             other => {
                 let block = self.add(messages::parts(other, None));
                 self.prompts.extend(matches!(other, Message::User(_)).then_some(block));
             }
         }
+    }
+
+    fn add_paintable(&mut self, block: Block) {
+        self.blocks.push(block);
+        self.repaint(self.blocks.len() - 1);
     }
 
     fn reply(&mut self, message: &Arc<Message>, reply: &AssistantMessage) {

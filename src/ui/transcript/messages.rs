@@ -23,7 +23,8 @@ pub(super) fn parts_of(block: &super::Block) -> Vec<Part> {
     match block {
         super::Block::Stored { entry, reply, results } => stored(entry, reply.as_ref(), *results).unwrap_or_default(),
         super::Block::Called { call, result } => parts(result, Some(call)),
-        super::Block::Built(_) => Vec::new(),
+        super::Block::Told(message) => parts(message, None),
+        super::Block::Noted(_) | super::Block::Built(_) => Vec::new(),
     }
 }
 

@@ -11,6 +11,7 @@ mod events;
 mod listing;
 mod look;
 mod messages;
+mod painted;
 mod part;
 mod picture;
 mod search;
@@ -27,6 +28,7 @@ use std::time::Instant;
 
 use cache::Cache;
 pub use look::Look;
+pub use painted::{Painter, Painting};
 pub use part::Level;
 use part::{Fold, Part};
 pub use search::{Hit, Match, Search};
@@ -62,6 +64,10 @@ enum Block {
         call: Arc<ToolCall>,
         result: Arc<Message>,
     },
+    /// An extension's message.
+    Told(Arc<Message>),
+    /// An extension's entry, which shows only if the extension draws it.
+    Noted(Arc<serde_json::Value>),
     Built(Rc<[Part]>),
 }
 
@@ -82,6 +88,7 @@ pub struct Transcript {
     /// Of the chunks that the next event may change.
     live_rows: RefCell<HashMap<RowsKey, Rc<[Line]>>>,
     deadline: Option<Instant>,
+    gallery: Option<painted::Gallery>,
 }
 
 impl Transcript {
@@ -98,6 +105,7 @@ impl Transcript {
             finished_rows: RefCell::new(Cache::new(CACHED_ROWS)),
             live_rows: RefCell::default(),
             deadline: None,
+            gallery: None,
         }
     }
 
@@ -130,14 +138,16 @@ impl Transcript {
     }
 
     pub fn clear(&mut self) {
-        *self = Transcript { expanded: self.expanded, ..Transcript::new(self.look.clone()) };
+        let gallery = self.gallery.take().map(painted::Gallery::emptied);
+        *self = Transcript { gallery, expanded: self.expanded, ..Transcript::new(self.look.clone()) };
     }
 
     /// Adds a session's branch, without reading any of it.
     pub fn load(&mut self, branch: &[Entry]) {
         let mut reply: Option<&Entry> = None;
+        let may_show = |kind: Kind| kind.has_message() && kind != Kind::System || kind == Kind::Custom;
         self.blocks.reserve(branch.len());
-        let mut entries = branch.iter().filter(|entry| entry.kind().has_message() && entry.kind() != Kind::System);
+        let mut entries = branch.iter().filter(|entry| may_show(entry.kind()));
         while let Some(entry) = entries.next() {
             let is_result = |next: &&Entry| entry.kind() == Kind::Assistant && next.kind() == Kind::ToolResult;
             let results = entries.clone().take_while(is_result).count();
@@ -222,6 +232,9 @@ impl Transcript {
     }
 
     fn parts(&self, block: usize) -> Rc<[Part]> {
+        if let Some(parts) = self.painted(block) {
+            return parts;
+        }
         match self.blocks.get(block) {
             None => Rc::new([]),
             Some(Block::Built(parts)) => parts.clone(),
@@ -246,7 +259,11 @@ impl Transcript {
         if at.chunk == 0 && at != Position::default() {
             rows.push(Line::new());
         }
-        part.layout(at.chunk, is_open, &self.look, &mut rows);
+        let is_hidden_thought = !is_open && matches!(part.fold(), Some(Fold::Thinking));
+        match self.gallery.as_ref().filter(|_| is_hidden_thought).and_then(|it| it.painter.hidden_thinking()) {
+            Some(label) => rows.push(part::hidden_thinking(label.text(), &self.look)),
+            None => part.layout(at.chunk, is_open, &self.look, &mut rows),
+        }
         rows.resize(rows.len().max(1), Line::new());
         rows
     }

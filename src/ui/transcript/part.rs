@@ -116,12 +116,16 @@ impl Prose {
         let margin = look.margin(Color::Default, 0);
         let thought = look.theme.fg(Role::ThinkingText).with(Attrs::ITALIC);
         if !is_open {
-            rows.push(margin.with("Thinking…", thought));
+            rows.push(hidden_thinking("Thinking…", look));
         } else if let Some(chunk) = self.markdown.chunk(chunk) {
             let style = if self.is_thinking { thought } else { look.theme.fg(Role::Text) };
             chunk.layout(&look.markdown(&margin, style), rows);
         }
     }
+}
+
+pub(super) fn hidden_thinking(label: &str, look: &Look) -> Line {
+    look.margin(Color::Default, 0).with(label, look.theme.fg(Role::ThinkingText).with(Attrs::ITALIC))
 }
 
 /// A prompt is shown as it was typed, not as Markdown.

@@ -38,7 +38,8 @@ impl Transcript {
             let chunk = self.parts(block).first()?.finished()?;
             Some(Position { block, part: 0, chunk })
         });
-        unfinished.min().unwrap_or(Position { block: self.blocks.len(), ..Position::default() })
+        let unpainted = self.first_unpainted().map(|block| Position { block, ..Position::default() });
+        unfinished.chain(unpainted).min().unwrap_or(Position { block: self.blocks.len(), ..Position::default() })
     }
 
     /// Roughly how far down `at` is, from 0 to 1. Every block counts the same.

@@ -9,7 +9,6 @@ use super::Handler::{self, Later, Now, Soon};
 use super::{Answer, Record, Request, data, sessions};
 use crate::agent::{Activity, CompactionReason, Delivery, Disposition, Input, SummaryKind};
 use crate::config::models::Choice;
-use crate::config::resources::{Origin, SKILL_PREFIX};
 use crate::session::{Block, Message, ThinkingLevel};
 
 pub(super) const COMMANDS: &[(&str, Handler)] = &[
@@ -19,7 +18,7 @@ pub(super) const COMMANDS: &[(&str, Handler)] = &[
     ("abort", Soon(|request| Box::pin(abort(request)))),
     ("clear_queue", Now(clear_queue)),
     ("get_state", Now(state)),
-    ("get_commands", Now(commands)),
+    ("get_commands", Now(|request| data(&json!({"commands": request.agent.extensions().describe_commands()})))),
     ("set_model", Now(set_model)),
     ("cycle_model", Now(cycle_model)),
     ("get_available_models", Now(|request| data(&json!({"models": request.agent.registry().available()})))),
@@ -121,16 +120,6 @@ fn state(request: &Request) -> Answer {
         "messageCount": session.context().len(),
         "pendingMessageCount": agent.queued().len(),
     })))
-}
-
-fn commands(request: &Request) -> Answer {
-    let describe = |name: String, description: &str, source: &str, origin: &Origin| json!({"name": name, "description": description, "source": source, "sourceInfo": origin.json()});
-    let resources = request.agent.config().resources();
-    let templates =
-        resources.templates.iter().map(|it| describe(it.name.clone(), &it.description, "prompt", &it.origin));
-    let skills = resources.skills.iter();
-    let skills = skills.map(|it| describe(format!("{SKILL_PREFIX}{}", it.name), &it.description, "skill", &it.origin));
-    data(&json!({"commands": Vec::from_iter(templates.chain(skills))}))
 }
 
 fn set_model(request: &Request) -> Answer {

@@ -4,6 +4,7 @@
 //! those that run for long, which answer when they are done.
 
 mod commands;
+mod dialogs;
 mod sessions;
 
 use std::io::{self, BufRead, Read};
@@ -19,6 +20,7 @@ use super::Outlet;
 use crate::agent::wire::{Record, write_json};
 use crate::agent::{Agent, Pending};
 use commands::COMMANDS;
+use dialogs::Client;
 
 const LINE_LIMIT_MIB: u64 = 128;
 
@@ -53,8 +55,20 @@ pub(super) async fn serve(agent: &Rc<Agent>, outlet: &Rc<Outlet>) -> Result<()> 
     std::thread::Builder::new().spawn(move || read_commands(&sender))?;
     // Each command that goes on in the background holds a sender.
     let (running, all_done) = bounded::<()>(1);
-    while let Ok(parsed) = lines.recv().await {
+    let (client, extensions) = (Client::new(outlet.clone()), agent.extensions());
+    extensions.start(client.clone(), async {});
+    client.unless_asked(extensions.judge_flags()).await.transpose()?;
+    let quit = async || {
+        client.quit.wait().await;
+        agent.at_rest().await;
+        None
+    };
+    while let Some(parsed) = future::or(quit(), async { lines.recv().await.ok() }).await {
         let fields = match parsed {
+            Ok(fields) if fields["type"] == "extension_ui_response" => {
+                client.answer(&fields);
+                continue;
+            }
             Ok(fields) => fields,
             Err(error) => {
                 respond(outlet, None, "parse", Err(error.context("Failed to parse command"))).await;
@@ -62,19 +76,23 @@ pub(super) async fn serve(agent: &Rc<Agent>, outlet: &Rc<Outlet>) -> Result<()> 
             }
         };
         let handler = COMMANDS.iter().find(|(name, _)| fields["type"] == *name).map(|(_, handler)| *handler);
+        let is_extensions = fields["message"].as_str().is_some_and(|text| extensions.command_in(text).is_some());
         let request = Request { agent: agent.clone(), outlet: outlet.clone(), fields };
         let running = running.clone();
         let mut answering = Box::pin(async move {
             request.answer(handler).await;
             drop(running);
         });
-        if !matches!(handler, Some(Handler::Later(_))) {
-            answering.await;
-        } else if future::poll_once(&mut answering).await.is_none() {
+        let answered = match is_extensions || matches!(handler, Some(Handler::Later(_))) {
+            true => future::poll_once(&mut answering).await,
+            false => client.unless_asked(&mut answering).await,
+        };
+        if answered.is_none() {
             agent.executor().spawn(answering).detach();
         }
     }
     drop(running);
+    client.leave();
     agent.stop().await;
     let _ = all_done.recv().await;
     Ok(())

@@ -1,0 +1,282 @@
+//! What extensions ask of pith: the loop that listens to one, and the table of methods.
+//!
+//! A call is begun as soon as it is read, so calls take effect in the order in which they were made. Any may be sent
+//! as a notification, and its failure is then shown to the user.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+
+use super::process::title;
+use super::{Extension, Extensions, Offer, messages, sessions};
+use crate::agent::jsonrpc::{Incoming, Refusal, within};
+use crate::agent::shell::Tail;
+use crate::agent::{Agent, Cancel, Event, Pending};
+use crate::config::models::Choice;
+use crate::config::resources::Origin;
+use crate::session::{Entry, ThinkingLevel};
+
+pub(super) struct Call {
+    pub agent: Rc<Agent>,
+    pub from: Rc<Extension>,
+    pub params: Value,
+}
+
+#[derive(Clone, Copy)]
+enum Method {
+    Get(fn(&Call) -> Result<Value>),
+    Do(fn(&Call) -> Result<()>),
+    /// It runs to its end, even if the extension has gone.
+    Later(fn(Call) -> Pending<'static, Result<Value>>),
+    Withdrawable(fn(Call) -> Pending<'static, Result<Value>>),
+}
+
+use Method::{Do, Get, Later, Withdrawable};
+
+const METHODS: &[(&str, Method)] = &[
+    ("offer", Do(offer)),
+    ("working", Do(working)),
+    ("cancel", Do(withdraw)),
+    ("error", Do(error)),
+    ("state", Get(state)),
+    ("entries", Get(sessions::entries)),
+    ("system_prompt", Get(system_prompt)),
+    ("tools", Get(tools)),
+    ("commands", Get(|call| Ok(call.agent.extensions.describe_commands()))),
+    ("models", Get(|call| Ok(json!(call.agent.registry.available())))),
+    ("progress", Do(progress)),
+    ("send_message", Do(messages::send_message)),
+    ("send_prompt", Later(|call| Box::pin(messages::send_prompt(call)))),
+    ("append_entry", Get(messages::append_entry)),
+    ("ask_model", Withdrawable(|call| Box::pin(messages::ask_model(call)))),
+    ("set_model", Do(set_model)),
+    ("set_thinking_level", Do(set_thinking_level)),
+    ("set_active_tools", Do(set_active_tools)),
+    ("set_session_name", Do(|call| text(&call.params, "name").map(|name| call.agent.set_session_name(name)))),
+    ("set_label", Do(sessions::set_label)),
+    ("abort", Do(abort)),
+    ("wait_for_idle", Withdrawable(|call| Box::pin(wait_for_idle(call)))),
+    ("compact", Later(|call| Box::pin(sessions::compact(call)))),
+    ("new_session", Later(|call| Box::pin(sessions::new(call)))),
+    ("switch_session", Later(|call| Box::pin(sessions::resume(call)))),
+    ("fork", Later(|call| Box::pin(sessions::fork(call)))),
+    ("navigate_tree", Later(|call| Box::pin(sessions::navigate(call)))),
+    ("reload", Later(|call| Box::pin(reload(call)))),
+];
+
+/// What goes to the [`Front`](super::Front). Where that has no use for one, its answer is null.
+const FOR_THE_FRONT: [&str; 17] = [
+    "notify",
+    "select",
+    "confirm",
+    "input",
+    "edit",
+    "status",
+    "title",
+    "view",
+    "screen",
+    "draft",
+    "set_draft",
+    "press",
+    "redraw",
+    "run",
+    "set_theme",
+    "label",
+    "quit",
+];
+
+impl Extensions {
+    pub(super) async fn listen(self: Rc<Self>, extension: Rc<Extension>) {
+        let end = loop {
+            match extension.peer.next().await {
+                Ok(_) if extension.is_retired() => {}
+                Ok(Incoming::Request { id, method, params }) => self.take(&extension, Some(id), method, params),
+                Ok(Incoming::Notification { method, params }) => self.take(&extension, None, method, params),
+                Ok(Incoming::Rubbish(line)) => extension.kill(&format!("printed {line:?}, which is not JSON-RPC")),
+                Err(end) => break end,
+            }
+            self.agent().subscribers.room().await;
+        };
+        // Whoever greeted it reports one that never loaded.
+        if extension.is_alive() && extension.has_loaded() {
+            extension.retire();
+            let guards = if extension.listens_to("tool_call") { ", and no tool will run" } else { "" };
+            let (title, why) = (title(&extension.origins), extension.explain(&end));
+            self.warn(format!("{title} {why}\nIt is stopped until /reload{guards}."));
+            self.rebuild_tables();
+        }
+    }
+
+    fn take(self: &Rc<Self>, from: &Rc<Extension>, id: Option<Value>, method: String, params: Value) {
+        let (this, from, withdrawn) = (self.clone(), from.clone(), Cancel::default());
+        self.spawn(async move {
+            let key = id.as_ref().map(Value::to_string);
+            from.calls.borrow_mut().extend(key.clone().map(|key| (key, withdrawn.clone())));
+            let call = Call { agent: this.agent(), from: from.clone(), params };
+            let answer = this.answer(&method, call, &withdrawn).await;
+            key.map(|key| from.calls.borrow_mut().remove(&key));
+            let refusal = |error: anyhow::Error| {
+                error.downcast().unwrap_or_else(|error| Refusal::new(Refusal::INTERNAL, format!("{error:#}")))
+            };
+            match (id, answer) {
+                (Some(id), answer) => from.peer.respond(id, answer.map_err(refusal)),
+                (None, Err(error)) => {
+                    this.report(&from.origins[0].path.to_string_lossy(), &method, &format!("{error:#}"))
+                }
+                (None, Ok(_)) => {}
+            }
+        });
+    }
+
+    async fn answer(&self, name: &str, call: Call, withdrawn: &Cancel) -> Result<Value> {
+        let seconds = call.params["timeout"].as_f64().filter(|time| *time > 0.0).map(|milliseconds| milliseconds / 1e3);
+        let limit = seconds.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+        let pending = match METHODS.iter().find(|(known, _)| *known == name) {
+            Some((_, Get(method))) => return method(&call),
+            Some((_, Do(method))) => return method(&call).map(Value::from),
+            Some((_, Later(method))) => return method(call).await,
+            Some((_, Withdrawable(method))) => Some(method(call)),
+            None if FOR_THE_FRONT.contains(&name) => {
+                self.front.get().and_then(|it| it.call(&call.from, name, call.params))
+            }
+            None => return Err(Refusal::unknown_method(name).into()),
+        };
+        let Some(pending) = pending else { return Ok(Value::Null) };
+        let answer = match limit {
+            Some(limit) => within(limit, withdrawn.unless_cancelled(pending)).await.flatten(),
+            None => withdrawn.unless_cancelled(pending).await,
+        };
+        answer.unwrap_or(Ok(Value::Null))
+    }
+}
+
+/// A parameter that must be a string.
+pub fn text<'a>(params: &'a Value, name: &str) -> Result<&'a str> {
+    params[name].as_str().with_context(|| format!("\"{name}\" must be a string"))
+}
+
+fn working(call: &Call) -> Result<()> {
+    call.from.note_life();
+    Ok(())
+}
+
+fn abort(call: &Call) -> Result<()> {
+    call.agent.abort();
+    Ok(())
+}
+
+async fn wait_for_idle(call: Call) -> Result<Value> {
+    call.agent.settled().await;
+    Ok(Value::Null)
+}
+
+fn offer(Call { agent, from, params }: &Call) -> Result<()> {
+    // Before it has loaded, the answer to `initialize` is still to come.
+    if from.has_loaded() {
+        from.set_offer(Offer::read(params.clone())?);
+        agent.extensions.rebuild_tables();
+    }
+    Ok(())
+}
+
+fn withdraw(Call { from, params, .. }: &Call) -> Result<()> {
+    from.calls.borrow().get(&params["requestId"].to_string()).into_iter().for_each(Cancel::cancel);
+    Ok(())
+}
+
+/// A fault that the extension has caught itself, as the host does for each module.
+fn error(Call { agent, from, params }: &Call) -> Result<()> {
+    let (origin, error) = (from.origin_of(params["path"].as_str().unwrap_or_default()), text(params, "error")?);
+    match text(params, "event")? {
+        "load" => agent.extensions.did_not_load(std::slice::from_ref(origin), error),
+        event => agent.extensions.report(&origin.path.to_string_lossy(), event, error),
+    }
+    Ok(())
+}
+
+fn state(Call { agent, .. }: &Call) -> Result<Value> {
+    let session = agent.session();
+    Ok(json!({
+        "cwd": agent.config.cwd().to_string_lossy(),
+        "isTrusted": agent.config.is_trusted(),
+        "model": agent.model(),
+        "thinkingLevel": agent.thinking_level(),
+        "activeTools": Vec::from_iter(agent.tools().iter().map(|tool| &tool.declaration.name)),
+        "isIdle": !agent.is_busy(),
+        "queued": agent.queued().len(),
+        "contextTokens": session.context_tokens(),
+        "sessionHeader": session.header().json(),
+        "sessionFile": session.path().map(|path| path.to_string_lossy()),
+        "sessionName": session.name(),
+        "entryCount": session.entries().len(),
+        "leafId": session.leaf().map(Entry::id),
+    }))
+}
+
+/// The prompt, and what it is made from.
+fn system_prompt(Call { agent, .. }: &Call) -> Result<Value> {
+    let resources = agent.config.resources();
+    let files = resources.context_files.iter().map(|it| json!({"path": it.path.to_string_lossy(), "content": it.text}));
+    let skills = resources.skills.iter().map(|skill| {
+        json!({"name": skill.name, "description": skill.description, "filePath": skill.origin.path.to_string_lossy()})
+    });
+    Ok(json!({
+        "text": agent.extensions.system_prompt(),
+        "customPrompt": resources.system_prompt,
+        "appendSystemPrompt": resources.append_system_prompt.as_deref().unwrap_or_default(),
+        "contextFiles": Vec::from_iter(files),
+        "skills": Vec::from_iter(skills),
+    }))
+}
+
+fn tools(Call { agent, .. }: &Call) -> Result<Value> {
+    let describe = |tool: Rc<crate::agent::tools::Tool>| {
+        let (mut json, origin) = (json!(tool.declaration), agent.extensions.origin_of_tool(&tool.declaration.name));
+        json["sourceInfo"] = origin.as_ref().map_or(json!({"source": "builtin"}), Origin::json);
+        json
+    };
+    Ok(agent.tools.borrow().all().into_iter().map(describe).collect())
+}
+
+/// A tool's output so far, or more of a `!` command's.
+fn progress(Call { agent, params, .. }: &Call) -> Result<()> {
+    let (text, run) = (text(params, "text")?, agent.extensions.run.borrow());
+    let call = run.calls.iter().find(|call| params["toolCallId"] == *call.id).cloned();
+    run.output.as_ref().filter(|_| params["toolCallId"].is_null()).map(|output| output.try_send(text.into()));
+    drop(run);
+    let tail = || Tail { text: text.into(), lines: text.lines().count() as u64 }.into();
+    call.into_iter().for_each(|call| agent.emit(Event::ToolProgress { call, tail: tail() }));
+    Ok(())
+}
+
+fn set_model(Call { agent, params, .. }: &Call) -> Result<()> {
+    let (provider, id) = (text(params, "provider")?, text(params, "model")?);
+    let model = agent.registry.find(provider, id).with_context(|| format!("there is no model {provider}/{id}"))?;
+    agent.registry.account(&model)?;
+    agent.set_model(&Choice { model, thinking: None });
+    Ok(())
+}
+
+fn set_thinking_level(Call { agent, params, .. }: &Call) -> Result<()> {
+    let level = ThinkingLevel::parse(text(params, "level")?);
+    agent.set_thinking_level(level.ok_or_else(|| anyhow!("the levels are {}", ThinkingLevel::NAMES.join(", ")))?);
+    Ok(())
+}
+
+fn set_active_tools(Call { agent, params, .. }: &Call) -> Result<()> {
+    let names = params["names"].as_array().context("\"names\" must be an array")?;
+    agent.tools.borrow_mut().choose(Some(names.iter().filter_map(Value::as_str).map(Into::into).collect()));
+    Ok(())
+}
+
+/// The screen has more to read again, and so does all of it.
+async fn reload(Call { agent, from, params }: Call) -> Result<Value> {
+    if let Some(reloading) = agent.extensions.front.get().and_then(|front| front.call(&from, "reload", params)) {
+        return reloading.await;
+    }
+    agent.config.reload();
+    agent.registry.reload();
+    agent.extensions.reload().await;
+    Ok(Value::Null)
+}

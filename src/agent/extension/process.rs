@@ -1,0 +1,132 @@
+//! One running extension, and the watch that is kept on it while something waits for its answer.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+use smol::{Timer, future};
+
+use super::Offer;
+use crate::agent::Cancel;
+use crate::agent::jsonrpc::{Peer, Refusal};
+use crate::config::paths::abbreviate;
+use crate::config::resources::Origin;
+
+/// Silence is counted in steps, so that time in which pith itself stood still counts as one step only.
+const STEPS: u32 = 4;
+
+/// How much of the error output goes with a failure.
+const LAST_LINES: usize = 5;
+
+pub struct Extension {
+    /// One program, or all the modules in the Node host.
+    pub origins: Vec<Origin>,
+    pub(super) peer: Peer,
+    offer: RefCell<Option<Rc<Offer>>>,
+    patience: Duration,
+    signs_of_life: Cell<u64>,
+    /// Its calls that pith has yet to answer, by id.
+    pub(super) calls: RefCell<HashMap<String, Cancel>>,
+    /// Each piece of work that has no time limit holds a clone.
+    long_work: Rc<()>,
+    is_retired: Cell<bool>,
+}
+
+impl Extension {
+    pub(super) fn new(peer: Peer, origins: Vec<Origin>, patience: Duration) -> Rc<Self> {
+        let (offer, signs_of_life, calls, long_work, is_retired) = Default::default();
+        Rc::new(Self { origins, peer, offer, patience, signs_of_life, calls, long_work, is_retired })
+    }
+
+    pub fn offer(&self) -> Rc<Offer> {
+        self.offer.borrow().clone().unwrap_or_default()
+    }
+
+    pub(super) fn set_offer(&self, offer: Offer) {
+        self.offer.replace(Some(offer.into()));
+    }
+
+    pub(super) fn has_loaded(&self) -> bool {
+        self.offer.borrow().is_some()
+    }
+
+    pub(super) fn listens_to(&self, event: &str) -> bool {
+        self.offer.borrow().iter().any(|offer| offer.events.iter().any(|wanted| wanted == event))
+    }
+
+    /// Where something that it offers comes from.
+    pub fn origin_of(&self, path: &str) -> &Origin {
+        self.origins.iter().find(|origin| origin.path.as_os_str() == path).unwrap_or(&self.origins[0])
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.is_retired.get()
+    }
+
+    pub(super) fn is_retired(&self) -> bool {
+        self.is_retired.get()
+    }
+
+    /// It takes no further part, and its end is no news.
+    pub(super) fn retire(&self) {
+        self.is_retired.set(true);
+        self.calls.borrow().values().for_each(Cancel::cancel);
+    }
+
+    pub fn notify(&self, method: &str, params: Value) {
+        self.peer.notify(method, params);
+    }
+
+    /// Sends a request. If the extension then stays silent with no excuse, it is killed.
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Value> {
+        let watch = async {
+            let (mut seen, mut silent) = (self.signs_of_life.get(), 0);
+            while silent < STEPS {
+                Timer::after(self.patience / STEPS).await;
+                let is_excused = !self.calls.borrow().is_empty() || Rc::strong_count(&self.long_work) > 1;
+                silent = if is_excused || seen != self.signs_of_life.get() { 0 } else { silent + 1 };
+                seen = self.signs_of_life.get();
+            }
+            self.kill(&format!("did not answer {method} within {} s", self.patience.as_secs()));
+            future::pending().await
+        };
+        future::or(self.peer.request(method, params), watch).await
+    }
+
+    /// Sends a request that may take any time, since the user can stop it.
+    pub(super) async fn employ(&self, method: &str, params: Value) -> Result<Value> {
+        let _excuse = self.long_work.clone();
+        self.peer.request(method, params).await
+    }
+
+    pub(super) fn note_life(&self) {
+        self.signs_of_life.update(|count| count + 1);
+    }
+
+    pub fn kill(&self, reason: &str) {
+        self.peer.kill(reason);
+    }
+
+    pub(super) async fn close(&self) {
+        self.peer.close().await;
+    }
+
+    /// A failed request in words. A death comes with the last that the extension wrote to its error output.
+    pub(super) fn explain(&self, error: &anyhow::Error) -> String {
+        let stderr = if error.is::<Refusal>() { String::new() } else { self.peer.stderr() };
+        let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
+        last.fold(format!("{error:#}"), |text, line| format!("{text}\n  {line}"))
+    }
+}
+
+/// Such as `The extension ~/a.ts`, or `The extensions a, b`.
+pub(super) fn title(origins: &[Origin]) -> String {
+    match origins {
+        [one] => format!("The extension {}", abbreviate(&one.path)),
+        several => format!("The extensions {}", Vec::from_iter(several.iter().map(Origin::name)).join(", ")),
+    }
+}

@@ -1,0 +1,170 @@
+//! The tools and commands of all extensions, with their clashes settled as in Pi.
+//!
+//! The first to offer a tool has its name, and it takes the place of a built-in one. Commands of one name are all
+//! kept, as `/name:1`, `/name:2` and so on.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+
+use super::offer::Item;
+use super::{Extension, Extensions};
+use crate::agent::jsonrpc::Refusal;
+use crate::agent::tools::{Call, Effect, Output, Tool};
+use crate::config::paths::abbreviate;
+use crate::config::resources::{Origin, SKILL_PREFIX};
+use crate::session::{Content, ToolDeclaration};
+
+#[derive(Default)]
+pub(super) struct Tables {
+    tools: Vec<(Rc<Extension>, Item)>,
+    commands: Vec<Command>,
+    /// The clashes that the user has been told of.
+    reported: HashSet<String>,
+}
+
+#[derive(Clone)]
+pub struct Command {
+    /// As it is typed.
+    pub name: String,
+    pub extension: Rc<Extension>,
+    pub item: Item,
+}
+
+impl Command {
+    pub fn params(&self, args: &str) -> Value {
+        json!({"name": self.item.name, "path": self.item.path, "args": args})
+    }
+}
+
+impl Extensions {
+    pub(super) fn rebuild_tables(self: &Rc<Self>) {
+        self.rebuild_tools();
+        let mut commands = Vec::new();
+        for extension in self.all() {
+            let command =
+                |item: &Item| Command { name: item.name.clone(), extension: extension.clone(), item: item.clone() };
+            commands.extend(extension.offer().commands.iter().map(command));
+        }
+        let mut namesakes: HashMap<String, Vec<&mut Command>> = HashMap::new();
+        commands.iter_mut().for_each(|command| namesakes.entry(command.name.clone()).or_default().push(command));
+        for (number, command) in namesakes.into_values().filter(|same| same.len() > 1).flat_map(|same| (1..).zip(same))
+        {
+            command.name += &format!(":{number}");
+        }
+        self.tables.borrow_mut().commands = commands;
+        self.front.get().inspect(|front| front.changed());
+    }
+
+    /// Those of a dead extension stay and fail, since the built-in tool in their place might do what they prevented.
+    fn rebuild_tools(self: &Rc<Self>) {
+        let (agent, mut tools) = (self.agent(), Vec::<(Rc<Extension>, Item)>::new());
+        let shown = |extension: &Extension, item: &Item| abbreviate(&extension.origin_of(&item.path).path);
+        for extension in self.running.borrow().iter() {
+            for item in &extension.offer().tools {
+                let Some((holder, held)) = tools.iter().find(|(_, held)| held.name == item.name) else {
+                    tools.push((extension.clone(), item.clone()));
+                    continue;
+                };
+                let (loser, holder) = (shown(extension, item), shown(holder, held));
+                let clash = format!("The tool {} of {loser} is left out: {holder} has one of that name.", item.name);
+                if self.tables.borrow_mut().reported.insert(clash.clone()) {
+                    self.warn(clash);
+                }
+            }
+        }
+        let before = std::mem::replace(&mut self.tables.borrow_mut().tools, tools.clone());
+        let has = |table: &[(Rc<Extension>, Item)], (extension, item): &(Rc<Extension>, Item)| {
+            table.iter().any(|(other, its)| Rc::ptr_eq(extension, other) && its == item)
+        };
+        before.iter().filter(|row| !has(&tools, row)).for_each(|(_, item)| agent.remove_tool(&item.name));
+        for (extension, item) in tools.iter().filter(|row| !has(&before, row)) {
+            let replaced = agent.tools.borrow().all().into_iter().find(|tool| tool.declaration.name == item.name);
+            agent.add_tool(tool(extension, item, replaced.map_or(Effect::Unknown, |tool| tool.effect)));
+            if item.inactive {
+                agent.tools.borrow_mut().let_rest(&item.name);
+            }
+        }
+    }
+
+    pub(super) fn origin_of_tool(&self, name: &str) -> Option<Origin> {
+        let tables = self.tables.borrow();
+        let (extension, item) = tables.tools.iter().find(|(_, item)| item.name == name)?;
+        Some(extension.origin_of(&item.path).clone())
+    }
+
+    pub fn commands(&self) -> Vec<Command> {
+        self.tables.borrow().commands.clone()
+    }
+
+    /// The command that a prompt starts with, and its arguments.
+    pub fn command_in<'a>(&self, prompt: &'a str) -> Option<(Command, &'a str)> {
+        let typed = prompt.strip_prefix('/')?;
+        let (name, args) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        Some((self.tables.borrow().commands.iter().find(|command| command.name == name)?.clone(), args.trim()))
+    }
+
+    /// Runs it at once, whatever the agent is doing.
+    pub async fn run_command(&self, command: &Command, args: &str) {
+        self.consult(&command.extension, "command", command.params(args)).await;
+    }
+
+    /// Every command that a prompt can start with, in the shape of Pi's `get_commands`.
+    pub fn describe_commands(&self) -> Value {
+        let describe = |name: &str, description: &str, source: &str, origin: &Origin| json!({"name": name, "description": description, "source": source, "sourceInfo": origin.json()});
+        let (resources, commands) = (self.agent().config.resources(), self.commands());
+        let own = commands.iter().map(|Command { name, extension, item }| {
+            describe(name, &item.description, "extension", extension.origin_of(&item.path))
+        });
+        let templates = resources.templates.iter().map(|it| describe(&it.name, &it.description, "prompt", &it.origin));
+        let skills = resources.skills.iter();
+        let skills =
+            skills.map(|it| describe(&format!("{SKILL_PREFIX}{}", it.name), &it.description, "skill", &it.origin));
+        own.chain(templates).chain(skills).collect()
+    }
+}
+
+fn tool(extension: &Rc<Extension>, item: &Item, effect: Effect) -> Tool {
+    let Item { name, description, parameters, summary, rules, .. } = item.clone();
+    let parameters = if parameters.is_null() { json!({"type": "object", "properties": {}}) } else { parameters };
+    let extension = extension.clone();
+    Tool {
+        summary: if summary.is_empty() { description.split(". ").next().unwrap_or_default().into() } else { summary },
+        declaration: ToolDeclaration { name, description, parameters, ..ToolDeclaration::default() },
+        rules,
+        effect: if item.sequential { Effect::Writes } else { effect },
+        mend: |_| {},
+        run: Box::new(move |call| Box::pin(run_tool(extension.clone(), call))),
+    }
+}
+
+async fn run_tool(extension: Rc<Extension>, Call { agent, original, arguments, stop }: Call) -> Result<Output> {
+    let params = json!({"name": original.name, "toolCallId": original.id, "input": arguments});
+    let running = &agent.extensions.run;
+    running.borrow_mut().calls.push(original.clone());
+    let answer = stop.unless_cancelled(extension.employ("tool", params)).await;
+    running.borrow_mut().calls.retain(|call| call.id != original.id);
+    let answer = answer.context("Operation aborted")?.map_err(|error| match error.is::<Refusal>() {
+        true => error,
+        false => anyhow!("The extension that has this tool {error}."),
+    })?;
+    let mut output = Output::default();
+    amend(&mut output, answer);
+    Ok(output)
+}
+
+/// Takes over the fields that an answer has.
+pub(super) fn amend(output: &mut Output, answer: Value) {
+    let Value::Object(fields) = answer else { return };
+    for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        match &*name {
+            "content" => output.content = Content::from(value).into_blocks(),
+            "details" => output.details = Some(value),
+            "isError" => output.is_error = value == true,
+            "terminate" => output.ends_run = value == true,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Extensions on the screen.
+//!
+//! The [`Stage`] keeps the lines that each extension last sent, and the application draws those. Keys and requests
+//! for lines go out without waiting, so a slow extension delays nothing but its own part.
+
+mod ansi;
+mod calls;
+mod complete;
+mod dialogs;
+mod input;
+mod layout;
+mod screen;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashSet};
+use std::rc::{Rc, Weak};
+
+use serde_json::Value;
+
+pub use ansi::parse;
+pub use complete::Completions;
+
+use super::commands::{self, Command};
+use super::keymap::{self, KeyAction, Keymap, parse_key};
+use super::transcript::{Painter, Painting, Transcript};
+use super::{Action, Context};
+use crate::agent::extension::{Extension, Extensions, Front};
+use crate::agent::{Cancel, Pending};
+use crate::config::paths::abbreviate;
+use crate::term::{Key, Line, Point, State};
+
+/// Keys that no extension may take.
+const RESERVED: [KeyAction; 6] = [
+    KeyAction::Submit,
+    KeyAction::FollowUp,
+    KeyAction::Interrupt,
+    KeyAction::Clear,
+    KeyAction::Exit,
+    KeyAction::Suspend,
+];
+
+pub struct Stage {
+    cx: Context,
+    this: Weak<Stage>,
+    first_frame: Cancel,
+    /// In the order in which they are drawn.
+    views: RefCell<Vec<View>>,
+    /// By key.
+    statuses: RefCell<BTreeMap<String, (Rc<Extension>, Line)>>,
+    /// By name: the title, and words of pith's own that extensions have replaced.
+    labels: RefCell<BTreeMap<String, (Rc<Extension>, Vec<Line>)>>,
+    /// What the terminal is told of each dialog, for as long as that is open.
+    questions: RefCell<Vec<Weak<State>>>,
+    shortcuts: RefCell<Vec<(Key, Rc<Extension>, String)>>,
+    screen: screen::Watchers,
+    keyboard: input::Keyboard,
+    transcript_news: Cell<News>,
+    /// The clashes that the user has been told of.
+    reported: RefCell<HashSet<String>>,
+}
+
+/// Lines in one place of the screen.
+struct View {
+    owner: Rc<Extension>,
+    place: Place,
+    key: String,
+    lines: Vec<Line>,
+    caret: Option<Point>,
+    /// An overlay's column, row and width. By default it is in the middle, and as wide as its lines.
+    bounds: [Option<usize>; 3],
+    has_focus: bool,
+    _question: Option<Rc<State>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Place {
+    Header,
+    Above,
+    Editor,
+    Dialog,
+    Below,
+    Footer,
+    Overlay,
+}
+
+/// What the transcript has to do again, from least to most.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum News {
+    #[default]
+    Nothing,
+    Layout,
+    Paintings,
+}
+
+impl Stage {
+    /// The extensions start once [`Self::frame_drawn`] has been called.
+    pub fn open(cx: &Context) -> Rc<Stage> {
+        let stage = Rc::new_cyclic(|this| Stage {
+            cx: cx.clone(),
+            this: this.clone(),
+            first_frame: Cancel::default(),
+            views: RefCell::default(),
+            statuses: RefCell::default(),
+            labels: RefCell::default(),
+            questions: RefCell::default(),
+            shortcuts: RefCell::default(),
+            screen: Default::default(),
+            keyboard: Default::default(),
+            transcript_news: Cell::default(),
+            reported: RefCell::default(),
+        });
+        let first_frame = stage.first_frame.clone();
+        stage.extensions().start(stage.clone(), async move { first_frame.wait().await });
+        stage
+    }
+
+    pub fn frame_drawn(&self) {
+        self.first_frame.cancel();
+    }
+
+    fn extensions(&self) -> &Rc<Extensions> {
+        self.cx.agent.extensions()
+    }
+
+    fn handle(&self) -> Rc<Stage> {
+        self.this.upgrade().expect("a stage is only ever in an Rc")
+    }
+
+    /// Sends a request whose answer nothing needs.
+    fn tell(&self, extension: &Rc<Extension>, method: &'static str, params: Value) {
+        let (extensions, extension) = (self.extensions().clone(), extension.clone());
+        self.extensions().spawn(async move { drop(extensions.consult(&extension, method, params).await) });
+    }
+
+    fn note(&self, news: News) {
+        self.transcript_news.update(|earlier| earlier.max(news));
+        self.cx.redraw();
+    }
+
+    /// Call it before each frame.
+    pub fn update(&self, transcript: &mut Transcript) {
+        match self.transcript_news.take() {
+            News::Nothing => {}
+            News::Layout => transcript.refresh(),
+            News::Paintings => {
+                let draws = self.extensions().all().iter().flat_map(|it| it.offer().draws.clone()).collect();
+                transcript.set_painter(self.handle(), draws);
+            }
+        }
+    }
+
+    fn warn_once(&self, warning: String) {
+        if self.reported.borrow_mut().insert(warning.clone()) {
+            self.cx.send(Action::Warning(warning));
+        }
+    }
+
+    /// A built-in command keeps its name.
+    fn list_commands(&self) {
+        let mut table = commands::built_in();
+        for command in self.extensions().commands() {
+            if table.iter().any(|other| other.name.eq_ignore_ascii_case(&command.name)) {
+                let path = abbreviate(&command.extension.origin_of(&command.item.path).path);
+                self.warn_once(format!("/{} of {path} is left out: that name is taken.", command.name));
+                continue;
+            }
+            let (name, about) = (command.name.clone().into(), command.item.description.clone().into());
+            let run = Rc::new(move |cx: &Context, args: &str| {
+                let (extensions, command, args) = (cx.agent.extensions().clone(), command.clone(), args.to_owned());
+                cx.start(async move { extensions.run_command(&command, &args).await });
+                Action::Key(KeyAction::ScrollBottom)
+            });
+            table.push(Command { name, usage: "".into(), about, run, complete: None });
+        }
+        self.cx.set_commands(table);
+    }
+
+    /// The last to ask for a key has it.
+    fn list_shortcuts(&self, keymap: &Keymap) {
+        let mut table: Vec<(Key, Rc<Extension>, String)> = Vec::new();
+        for extension in self.extensions().all() {
+            for item in &extension.offer().shortcuts {
+                let whose = format!("The key {} of {}", item.name, abbreviate(&extension.origin_of(&item.path).path));
+                let is_reserved =
+                    |key| keymap.action(keymap::Context::App, key).is_some_and(|it| RESERVED.contains(&it));
+                match parse_key(&item.name) {
+                    None => self.warn_once(format!("{whose} is left out: there is no such key.")),
+                    Some(key) if is_reserved(key) => self.warn_once(format!("{whose} is left out: pith needs it.")),
+                    Some(key) => {
+                        if table.extract_if(.., |(other, ..)| *other == key).count() > 0 {
+                            self.warn_once(format!("{whose} is taken from another extension."));
+                        }
+                        table.push((key, extension.clone(), item.name.clone()));
+                    }
+                }
+            }
+        }
+        self.shortcuts.replace(table);
+    }
+}
+
+impl Front for Stage {
+    fn mode(&self) -> &'static str {
+        "tui"
+    }
+
+    fn call(
+        &self,
+        from: &Rc<Extension>,
+        method: &str,
+        params: Value,
+    ) -> Option<Pending<'static, anyhow::Result<Value>>> {
+        self.cx.redraw();
+        Some(self.answer(from, method, &params).unwrap_or_else(|error| Box::pin(async { Err(error) })))
+    }
+
+    fn report(&self, path: &str, event: &str, error: &str) -> bool {
+        self.cx.send(Action::Error(format!("The extension {} failed in {event}: {error}", abbreviate(path.as_ref()))));
+        true
+    }
+
+    fn changed(&self) {
+        self.views.borrow_mut().retain(|view| view.owner.is_alive());
+        self.statuses.borrow_mut().retain(|_, (owner, _)| owner.is_alive());
+        self.labels.borrow_mut().retain(|_, (owner, _)| owner.is_alive());
+        self.list_commands();
+        self.list_shortcuts(&self.cx.keymap());
+        self.note(News::Paintings);
+    }
+}
+
+impl Painter for Stage {
+    fn paint(&self, what: &str, params: Value, painting: Rc<Painting>) {
+        let stage = self.handle();
+        let painter = self.extensions().all().into_iter().find(|it| it.offer().draws.iter().any(|it| it == what));
+        self.cx.spawn(async move {
+            let answer = match painter {
+                Some(painter) => stage.extensions().consult(&painter, "render", params).await,
+                None => Value::Null,
+            };
+            painting.finish(answer.get("lines").and_then(ansi::lines).map(|(lines, _)| lines));
+            stage.note(News::Layout);
+        });
+    }
+
+    fn hidden_thinking(&self) -> Option<Line> {
+        self.labels.borrow().get("thinking")?.1.first().cloned()
+    }
+}
+
+/// Starts the extensions anew, with the configuration as it now is.
+pub fn reload(cx: &Context) {
+    let extensions = cx.agent.extensions().clone();
+    cx.start(async move { extensions.reload().await });
+}
+
+/// Ends pith if a flag belongs to no extension, and sends the messages that were taken for values of flags.
+pub fn judge_flags(cx: &Context) {
+    let agent = cx.agent.clone();
+    cx.spawn(async move {
+        let Ok(messages) = agent.extensions().judge_flags().await else { return Ok(Action::Quit) };
+        for message in messages {
+            agent
+                .prompt(crate::agent::Input::literal(message, Vec::new()), Some(crate::agent::Delivery::FollowUp))
+                .await?;
+        }
+        Ok(Action::None)
+    });
+}
