@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use super::Input;
 use super::tools::Output;
 use crate::session::{Message, SystemState, ToolCall};
 
@@ -12,6 +13,11 @@ pub type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 /// Hooks are asked in the order they were added, and each sees the changes of those before. An abort drops a pending
 /// answer.
 pub trait Hook {
+    /// Sees a prompt before it is expanded, sent or queued. `None` means that the hook has dealt with it.
+    fn input(&self, input: Input) -> Pending<'_, Option<Input>> {
+        Box::pin(async { Some(input) })
+    }
+
     /// Sees the prompt's sections and the tools before each request. The session records what it changes.
     fn system_prompt<'a>(&'a self, _system: &'a mut SystemState) -> Pending<'a, ()> {
         Box::pin(async {})

@@ -43,7 +43,7 @@ pub enum Delivery {
 pub enum Disposition {
     Started,
     Queued,
-    /// An extension took it.
+    /// An extension or a hook took it.
     Handled,
 }
 
@@ -87,7 +87,11 @@ impl Agent {
     }
 
     async fn admit(&self, input: Input, delivery: Delivery) -> Result<Option<Queued>> {
-        let Some(input) = self.extensions.admit(input, delivery).await? else { return Ok(None) };
+        let Some(mut input) = self.extensions.admit(input, delivery).await? else { return Ok(None) };
+        for hook in self.hooks() {
+            let Some(changed) = hook.input(input).await else { return Ok(None) };
+            input = changed;
+        }
         let text = self.config.resources().expand(&input.text)?.map_or_else(|| input.text.as_str().into(), Arc::from);
         Ok(Some(Queued { input, delivery, text, custom: None }))
     }

@@ -40,6 +40,10 @@ fn run(agent: &Rc<Agent>, text: &str) -> Disposition {
 struct Meddler;
 
 impl Hook for Meddler {
+    fn input(&self, input: Input) -> Pending<'_, Option<Input>> {
+        Box::pin(async move { (input.text != "mine").then(|| Input { text: input.text.to_uppercase(), ..input }) })
+    }
+
     fn system_prompt<'a>(&'a self, system: &'a mut SystemState) -> Pending<'a, ()> {
         Box::pin(async { system.sections.push(("extra".into(), "from a hook".into())) })
     }
@@ -68,10 +72,10 @@ fn hooks_change_and_block_each_step() {
     sandbox
         .server
         .script([call("bash", json!({"command": "echo asked"})).call("write", json!({"path": "f", "content": ""}))]);
-    assert_eq!(run(&agent, "go"), Disposition::Started);
+    assert_eq!([run(&agent, "mine"), run(&agent, "go")], [Disposition::Handled, Disposition::Started]);
     let request = sandbox.server.request(1);
     assert!(request.system().ends_with("from a hook"));
-    assert_eq!(request.user_texts(), ["this request only", "go"]);
+    assert_eq!(request.user_texts(), ["this request only", "GO"]);
     assert_eq!(request.tool_results(), ["changed\n\nseen", "blocked"]);
     assert!(!sandbox.project.join("f").exists());
 }

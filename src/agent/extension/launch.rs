@@ -22,7 +22,10 @@ macro_rules! embed {
 }
 
 const HOST: &[(&str, &str)] = embed! {
-    "package.json"
+    "package.json" "src/api.ts" "src/context.ts" "src/events.ts" "src/libraries.ts" "src/link.ts" "src/load.ts"
+    "src/main.ts" "src/modules.ts" "src/observed.ts" "src/pith.ts" "src/programs.ts" "src/relay.ts" "src/session.ts"
+    "src/tools.ts" "src/ui/completion.ts" "src/ui/context.ts" "src/ui/editor.ts" "src/ui/keys.ts"
+    "src/ui/overlay.ts" "src/ui/paintings.ts" "src/ui/screen.ts" "src/ui/theme.ts" "src/ui/tui.ts" "src/ui/views.ts"
 };
 
 /// A process to start. It can go to another thread.

@@ -29,7 +29,7 @@ fn convert(result: &Value, server: &str, limits: &Limits) -> Output {
     }
     let text = (!texts.is_empty()).then(|| Block::text(shorten(texts.join("\n"))));
     let content = text.into_iter().chain(images.into_iter().map(Block::Image)).collect();
-    Output { content, details: None, is_error: result["isError"] == true }
+    Output { content, is_error: result["isError"] == true, ..Output::default() }
 }
 
 struct Parts<'a> {

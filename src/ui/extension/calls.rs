@@ -124,7 +124,10 @@ impl Stage {
             command.env_clear().envs(variables.iter().filter_map(|(name, value)| Some((name, value.as_str()?))));
         }
         let (sender, ended) = bounded(1);
-        self.cx.send(Action::Lend(command.into(), Box::new(move |status| drop(sender.try_send(status)).into())));
+        self.cx.send(Action::Lend(
+            command.into(),
+            Box::new(move |status| sender.try_send(status).map_or(Action::None, Action::from)),
+        ));
         Ok(Box::pin(async move {
             let status = ended.recv().await??;
             Ok(json!({"exitCode": status.code().or(status.signal().map(|signal| 128 + signal))}))

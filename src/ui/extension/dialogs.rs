@@ -40,7 +40,7 @@ impl Stage {
         let (message, (sender, answer)) = (message.trim_matches('\n'), bounded(1));
         let reply = {
             let sender = sender.clone();
-            move |value: Value| Action::from(drop(sender.try_send(value)))
+            move |value: Value| sender.try_send(value).map_or(Action::None, Action::from)
         };
         let picker = |choices: Vec<Choice<Value>>, reply: Box<dyn Fn(Value) -> Action>| {
             Box::new(Picker::new(title, choices, move |choice| reply(choice.value.clone())).message(message))

@@ -39,6 +39,9 @@ const RESERVED: [KeyAction; 6] = [
     KeyAction::Suspend,
 ];
 
+/// Things that go when their extension does.
+type Named<T> = RefCell<BTreeMap<String, (Rc<Extension>, T)>>;
+
 pub struct Stage {
     cx: Context,
     this: Weak<Stage>,
@@ -46,9 +49,9 @@ pub struct Stage {
     /// In the order in which they are drawn.
     views: RefCell<Vec<View>>,
     /// By key.
-    statuses: RefCell<BTreeMap<String, (Rc<Extension>, Line)>>,
+    statuses: Named<Line>,
     /// By name: the title, and words of pith's own that extensions have replaced.
-    labels: RefCell<BTreeMap<String, (Rc<Extension>, Vec<Line>)>>,
+    labels: Named<Vec<Line>>,
     /// What the terminal is told of each dialog, for as long as that is open.
     questions: RefCell<Vec<Weak<State>>>,
     shortcuts: RefCell<Vec<(Key, Rc<Extension>, String)>>,

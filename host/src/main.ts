@@ -1,0 +1,79 @@
+// The Node host: one extension to pith, and Pi to the modules that it loads.
+
+import { enableCompileCache } from "node:module";
+import { dirname, join } from "node:path";
+import { announce, gates } from "./events.ts";
+import { CACHE, findLibraries } from "./libraries.ts";
+import { isServing, type Method, notify, serve } from "./link.ts";
+import { loadModules } from "./load.ts";
+import { modules, offer } from "./modules.ts";
+import type { Observed } from "./observed.ts";
+import { type Greeting, greeting } from "./pith.ts";
+import { runCommand, runShortcut, runTool } from "./tools.ts";
+import { complete } from "./ui/completion.ts";
+import { takeDraft } from "./ui/editor.ts";
+import { paint } from "./ui/paintings.ts";
+import { setScreen } from "./ui/screen.ts";
+import { drawViews, onKey, redrawViews } from "./ui/views.ts";
+
+let hasHadSession = false;
+let isBeating = false;
+
+const methods: Record<string, Method> = {
+  ...gates,
+  async initialize(given: Greeting) {
+    Object.assign(greeting, given);
+    process.env.PITH_PROGRAM = given.program;
+    findLibraries();
+    await loadModules(given.paths);
+    return offer();
+  },
+  async session_start(event: Observed) {
+    if (hasHadSession) {
+      await loadModules(modules.map((module) => module.path));
+      notify("offer", offer());
+    }
+    hasHadSession = true;
+    await announce("session_start", event);
+  },
+  tool: runTool,
+  command: runCommand,
+  shortcut: runShortcut,
+  complete,
+  render: paint,
+  key: onKey,
+  draft: takeDraft,
+  refresh: drawViews,
+  screen(screen: Parameters<typeof setScreen>[0]) {
+    setScreen(screen);
+    redrawViews();
+  },
+};
+
+/** Tells pith, for as long as it waits, that the event loop still turns. Each module's own code is watched here. */
+function beat(): void {
+  if (isBeating) return;
+  isBeating = true;
+  setTimeout(() => {
+    isBeating = false;
+    if (!isServing()) return;
+    notify("working");
+    beat();
+  }, 200 * greeting.timeout);
+}
+
+/** What a module throws from a timer or a callback is its own fault, and ends no other. */
+function blame(error: unknown): void {
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  const module =
+    modules.find(({ path }) => stack.includes(path)) ?? modules.find(({ path }) => stack.includes(dirname(path)));
+  (module ?? modules[0])?.report("the background", error);
+}
+
+enableCompileCache(CACHE);
+process.argv[1] = join(import.meta.dirname, "relay.ts");
+process.on("uncaughtException", blame);
+serve((name) => {
+  beat();
+  return methods[name] ?? ((event: Observed) => announce(name, event));
+});
