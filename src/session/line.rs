@@ -32,7 +32,7 @@ pub(super) fn parse(line: &[u8]) -> Option<Value> {
 }
 
 /// JavaScript writes half a surrogate pair as an escape wherever it has cut a string inside a character.
-fn mend(line: &[u8]) -> Vec<u8> {
+pub fn mend(line: &[u8]) -> Vec<u8> {
     let mut text = String::from_utf8_lossy(line).into_owned().into_bytes();
     let unit = |text: &[u8], at: usize| {
         u16::from_str_radix(str::from_utf8(text.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok()

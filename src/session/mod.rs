@@ -37,6 +37,7 @@ pub use context::{Projected, Stats, estimate_tokens};
 pub use entry::{Entry, Kind};
 pub use fields::Extra;
 pub use header::Header;
+pub use line::mend as mend_json;
 pub use message::{
     AssistantMessage, BashExecution, BranchSummary, CompactionSummary, CustomMessage, Message, StopReason, ToolResult,
     UserMessage, now_ms,
@@ -288,6 +289,13 @@ impl Session {
         }
     }
 
+    /// Tries again to write what could not be written before.
+    pub fn catch_up(&mut self) {
+        if self.journal.as_ref().is_some_and(Journal::is_behind) {
+            self.save();
+        }
+    }
+
     /// What the user should know and has not been told yet.
     pub fn take_warnings(&mut self) -> Vec<String> {
         self.warnings.extend(self.source.as_ref().and_then(|source| source.report()));
@@ -304,9 +312,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.journal.as_ref().is_some_and(Journal::is_behind) {
-            self.save();
-        }
+        self.catch_up();
     }
 }
 

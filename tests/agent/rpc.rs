@@ -36,6 +36,17 @@ fn a_bad_line_gets_an_error_and_the_next_is_served() {
 }
 
 #[test]
+fn a_prompt_that_javascript_cut_inside_a_character_is_taken() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .rpc(&[])
+        .process
+        .send("{\"type\":\"prompt\",\"message\":\"cut \\ud83d\"}\n")
+        .wait_for("the end", |process| process.stdout().contains("agent_settled"));
+    assert_eq!(sandbox.server.last_request().prompt(), "cut \u{fffd}");
+}
+
+#[test]
 fn commands_sent_at_once_take_effect_in_order() {
     let sandbox = Sandbox::new();
     let mut rpc = sandbox.rpc(&[]);
