@@ -54,6 +54,14 @@ export function createApi(module: Module): ExtensionAPI {
     registerFlag: (name, flag) => register(module.flags, name, flag),
     registerMessageRenderer: (type, renderer) => register(module.messageRenderers, type, renderer as never),
     registerEntryRenderer: (type, renderer) => register(module.entryRenderers, type, renderer as never),
+    registerMcpServer: (name, config) => register(module.servers, name, config),
+    unregisterMcpServer(name) {
+      if (module.servers.delete(name) && modules.includes(module)) notify("offer", offer());
+    },
+    getMcpServers: () =>
+      [...new Set([...modules, module])].flatMap(({ servers, path }) =>
+        [...servers].map(([name, config]) => ({ name, config, extensionPath: path })),
+      ),
     getFlag(name) {
       const [flag, given] = [module.flags.get(name), greeting.flags[name]];
       if (!flag || given === undefined) return flag?.default;
@@ -89,14 +97,11 @@ export function createApi(module: Module): ExtensionAPI {
     getPendingNamespaces: () => [],
     ...lacking("pi", [
       "appendUsage",
-      "getMcpServers",
       "registerMarkdownTransformer",
-      "registerMcpServer",
       "registerPendingNamespace",
       "registerProvider",
       "registerToolRenderer",
       "registerVirtualModel",
-      "unregisterMcpServer",
       "unregisterProvider",
       "unregisterVirtualModel",
     ]),

@@ -25,6 +25,7 @@ export class Module {
   readonly flags = new Map<string, Parameters<ExtensionAPI["registerFlag"]>[1]>();
   readonly messageRenderers = new Map<string, MessageRenderer>();
   readonly entryRenderers = new Map<string, EntryRenderer>();
+  readonly servers = new Map<string, Parameters<ExtensionAPI["registerMcpServer"]>[1]>();
   /** Why it is no longer called. */
   fault?: string;
 
@@ -116,6 +117,7 @@ export function offer(): object {
       (module) => module.flags,
       ({ description, type }) => ({ description, takesValue: type === "string" }),
     ),
+    servers: Object.fromEntries(modules.flatMap((module) => [...module.servers])),
     triggers: [...triggers],
     draws: [
       ...drawn.map((tool) => `tool:${tool.name}`),

@@ -3,6 +3,7 @@
 mod commands;
 mod configuration;
 mod everything;
+mod extensions;
 mod http;
 mod interface;
 mod oauth;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// What providers allow.
 const TOOL_NAME_BYTES: usize = 64;
@@ -20,6 +20,8 @@ pub struct Offer {
     pub triggers: Vec<char>,
     /// What it draws in the transcript: `tool:NAME`, `message:TYPE` or `entry:TYPE`.
     pub draws: Vec<String>,
+    /// MCP servers by name, as in `mcp.json`.
+    pub servers: Map<String, Value>,
 }
 
 /// A tool, command, shortcut or flag. Each kind uses the fields that make sense for it.

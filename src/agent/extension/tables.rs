@@ -12,7 +12,10 @@ use serde_json::{Value, json};
 use super::offer::Item;
 use super::{Extension, Extensions};
 use crate::agent::jsonrpc::Refusal;
+use crate::agent::mcp::Registered;
 use crate::agent::tools::{Call, Effect, Output, Tool};
+use crate::config::Scope;
+use crate::config::mcp::Entry;
 use crate::config::paths::abbreviate;
 use crate::config::resources::{Origin, SKILL_PREFIX};
 use crate::session::{Content, ToolDeclaration};
@@ -54,8 +57,27 @@ impl Extensions {
         {
             command.name += &format!(":{number}");
         }
+        let is_replaced = commands.iter().any(|command| command.item.name == "mcp");
+        self.agent().mcp.register(Registered { entries: self.mcp_entries(), is_replaced });
         self.tables.borrow_mut().commands = commands;
         self.front.get().inspect(|front| front.changed());
+    }
+
+    fn mcp_entries(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for (name, entry) in self.all().iter().flat_map(|extension| extension.offer().servers.clone()) {
+            match Entry::parse(&name, entry, Scope::Flag) {
+                Ok(entry) => entries.push(entry),
+                Err(error) => self.warn_once(format!("An extension's MCP server {name:?} is left out: {error:#}")),
+            }
+        }
+        entries
+    }
+
+    fn warn_once(&self, warning: String) {
+        if self.tables.borrow_mut().reported.insert(warning.clone()) {
+            self.warn(warning);
+        }
     }
 
     /// Those of a dead extension stay and fail, since the built-in tool in their place might do what they prevented.
@@ -70,9 +92,7 @@ impl Extensions {
                 };
                 let (loser, holder) = (shown(extension, item), shown(holder, held));
                 let clash = format!("The tool {} of {loser} is left out: {holder} has one of that name.", item.name);
-                if self.tables.borrow_mut().reported.insert(clash.clone()) {
-                    self.warn(clash);
-                }
+                self.warn_once(clash);
             }
         }
         let before = std::mem::replace(&mut self.tables.borrow_mut().tools, tools.clone());

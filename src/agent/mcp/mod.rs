@@ -48,10 +48,18 @@ pub struct Mcp {
     servers: RefCell<Vec<Rc<Server>>>,
     /// The configuration that `servers` follows.
     followed: RefCell<Option<Rc<Servers>>>,
-    /// The entries that extensions add. One in a file wins over one of these.
-    registered: RefCell<Vec<Entry>>,
+    registered: RefCell<Registered>,
     /// The tools that a search has found, and that the session does not yet record.
     just_found: RefCell<BTreeSet<String>>,
+}
+
+/// What extensions have to do with MCP.
+#[derive(Default, PartialEq)]
+pub struct Registered {
+    /// An entry in a file wins over one of these.
+    pub entries: Vec<Entry>,
+    /// An extension with a command `/mcp` connects the servers itself.
+    pub is_replaced: bool,
 }
 
 /// What all servers share.
@@ -128,10 +136,12 @@ impl Mcp {
         if self.followed.replace(Some(configured.clone())).is_some_and(|old| Rc::ptr_eq(&old, &configured)) {
             return;
         }
-        let is_free =
-            |entry: &&Entry| configured.entries.iter().all(|it| namespace(&it.name) != namespace(&entry.name));
-        let mut old = self.servers.take();
-        for entry in configured.entries.iter().chain(self.registered.borrow().iter().filter(is_free)) {
+        let mut names = BTreeSet::new();
+        let (mut old, registered) = (self.servers.take(), self.registered.borrow());
+        let is_on = self.host.config().wants_mcp() && !registered.is_replaced;
+        for entry in
+            configured.entries.iter().chain(&registered.entries).filter(|it| is_on && names.insert(namespace(&it.name)))
+        {
             let kept = old.iter().position(|server| server.adopt(entry)).map(|at| old.remove(at));
             let server = kept.unwrap_or_else(|| Server::new(&self.host, entry.clone()));
             if server.is_down() || server.state() == State::Disabled {
@@ -141,6 +151,17 @@ impl Mcp {
         }
         old.iter().for_each(|server| server.stop().detach());
         self.host.announce();
+    }
+
+    pub(super) fn register(&self, registered: Registered) {
+        if self.registered.replace(registered) != *self.registered.borrow() {
+            self.followed.take();
+            self.sync();
+        }
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.registered.borrow().is_replaced
     }
 
     /// One configured server, not yet connected, with no regard to the others.

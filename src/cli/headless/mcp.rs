@@ -26,7 +26,8 @@ impl Hook for McpCommand {
         Box::pin(async move {
             let words =
                 input.text.strip_prefix("/mcp").filter(|rest| rest.chars().next().is_none_or(char::is_whitespace));
-            let (Some(words), Some(agent)) = (words.map(String::from), self.agent.upgrade()) else {
+            let agent = self.agent.upgrade().filter(|agent| !agent.mcp().is_replaced());
+            let (Some(words), Some(agent)) = (words.map(String::from), agent) else {
                 return Some(input);
             };
             let command = self.clone();

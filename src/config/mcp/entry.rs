@@ -14,7 +14,7 @@ pub const STATELESS: &str = "2026-07-28";
 
 const DEFAULT_TIMEOUT_S: f64 = 60.0;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Entry {
     pub name: String,
     /// Where it is defined.

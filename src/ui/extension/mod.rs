@@ -159,9 +159,10 @@ impl Stage {
         }
     }
 
-    /// A built-in command keeps its name.
+    /// A built-in command keeps its name, unless an extension takes over MCP.
     fn list_commands(&self) {
         let mut table = commands::built_in();
+        table.retain(|command| command.name != "mcp" || !self.cx.agent.mcp().is_replaced());
         for command in self.extensions().commands() {
             if table.iter().any(|other| other.name.eq_ignore_ascii_case(&command.name)) {
                 let path = abbreviate(&command.extension.origin_of(&command.item.path).path);
