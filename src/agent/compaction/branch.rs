@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::files::Files;
@@ -32,7 +32,9 @@ impl Agent {
             return Ok(Moved::No);
         }
         let work = async |stop: &Cancel| {
-            let left = left_behind(&self.session(), last.as_ref());
+            let is_ours = |last: &Entry| self.session().entries().get(last.index()) == Some(last);
+            ensure!(last.as_ref().is_none_or(is_ours), "Another session has been opened meanwhile.");
+            let left = if leave == Leave::Nothing { Vec::new() } else { left_behind(&self.session(), last.as_ref()) };
             match &leave {
                 Leave::Summary { instructions } if left.iter().any(|it| it.entry.kind() != Kind::System) => {
                     let Some(fields) = self.summarise_branch(&left, instructions.as_deref(), stop).await? else {
