@@ -60,8 +60,8 @@ impl Index {
     }
 
     fn scan(&mut self, fuzzy: &Fuzzy) {
-        let needle = self.query.replace(' ', "").to_ascii_lowercase();
-        let (wanted, mut worst) = (kinds(needle.as_bytes()), usize::MAX);
+        let bytes = self.query.replace(' ', "").into_bytes();
+        let (needle, wanted, mut worst) = (Needle::new(&bytes), kinds(&bytes), usize::MAX);
         for number in self.scanned..self.entries.len() {
             let held = self.entries[number].1;
             if held & wanted != wanted {
@@ -71,10 +71,10 @@ impl Index {
             // A match that starts further from the end than this could not make the shortlist.
             let reach = worst.saturating_sub(path.len()) / 4;
             let tail = match held {
-                u64::MAX => fuzzy.score(path).map(|_| needle.len()),
-                _ => matching_tail(&path.as_bytes()[path.len().saturating_sub(reach)..], needle.as_bytes()),
+                u64::MAX => fuzzy.score(path).map(|_| needle.len.max(1)),
+                _ => needle.tail(&path.as_bytes()[path.len().saturating_sub(reach)..]),
             };
-            if let Some(tail) = tail.map(|tail| tail.max(1)) {
+            if let Some(tail) = tail {
                 let in_name = !path.as_bytes()[path.len().saturating_sub(tail)..path.len() - 1].contains(&b'/');
                 self.shortlist.push((4 * tail + path.len() + if in_name { 0 } else { FOLDER_COST }, number));
                 if self.shortlist.len() >= 2 * SHORTLIST {
@@ -105,12 +105,31 @@ fn kinds(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |kinds, byte| kinds | 1 << if byte.is_ascii() { byte.to_ascii_lowercase() % 63 } else { 63 })
 }
 
-/// The length of the shortest end of `path` that holds `needle` as a subsequence.
-fn matching_tail(path: &[u8], needle: &[u8]) -> Option<usize> {
-    let mut rest = path.iter();
-    needle
-        .iter()
-        .rev()
-        .all(|wanted| rest.rfind(|byte| byte.to_ascii_lowercase() == *wanted).is_some())
-        .then(|| path.len() - rest.len())
+/// Finds a subsequence from the end of a path, in two instructions a byte and with no branch to mispredict.
+struct Needle {
+    /// For each byte, a bit for each place from the needle's end at which it stands.
+    places: [u64; 256],
+    len: usize,
+}
+
+impl Needle {
+    fn new(bytes: &[u8]) -> Self {
+        let mut needle = Self { places: [0; 256], len: bytes.len().min(63) };
+        for (place, byte) in bytes.iter().rev().take(needle.len).enumerate() {
+            needle.places[usize::from(byte.to_ascii_lowercase())] |= 1 << place;
+            needle.places[usize::from(byte.to_ascii_uppercase())] |= 1 << place;
+        }
+        needle
+    }
+
+    /// The length of the shortest end of `path` that holds it.
+    fn tail(&self, path: &[u8]) -> Option<usize> {
+        // One bit marks the place that is wanted next, and adding it to itself moves it on.
+        let mut wanted = 1;
+        let before = path.iter().rposition(|&byte| {
+            wanted += wanted & self.places[usize::from(byte)];
+            wanted == 1 << self.len
+        })?;
+        Some(path.len() - before)
+    }
 }
