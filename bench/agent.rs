@@ -17,7 +17,7 @@ use pith_testkit::sandbox::Sandbox;
 use pith_testkit::server::call;
 use serde_json::{Value, json};
 
-fn agent(sandbox: &Sandbox) -> Rc<Agent> {
+pub fn agent(sandbox: &Sandbox) -> Rc<Agent> {
     let config = Config::load(sandbox.agent_dir.clone(), &sandbox.project, Overrides::default());
     let registry = Registry::load(config.clone());
     Agent::new(Setup {

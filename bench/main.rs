@@ -3,6 +3,7 @@
 mod agent;
 mod config;
 mod editor;
+mod extension;
 mod link;
 mod provider;
 mod render;

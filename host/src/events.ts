@@ -59,6 +59,8 @@ function untilCancelled(type: string): Method {
   return async (event: object, signal) => {
     for await (const answer of answers<{ cancel?: boolean }>(type, { ...event, signal }, signal)) {
       if (answer.cancel) return { cancel: true };
+      const lacked = ["summary", "customInstructions", "label"].find((field) => field in answer);
+      if (lacked) notify("error", { event: type, error: `pith does not act on "${lacked}" in the answer` });
     }
   };
 }

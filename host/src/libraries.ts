@@ -64,7 +64,11 @@ function load(id: string): object {
   const former = (name: string) => Reflect.get(library(name === "Type" ? "typebox" : `${id}/compat`) ?? {}, name);
   const isExport = (name: string | symbol): name is string =>
     typeof name === "string" && !/^(__|then$|default$)/.test(name);
-  return new Proxy({ ...exports }, { get: (own, name) => own[name] ?? (isExport(name) ? former(name) : undefined) });
+  const has = (own: object, name: string | symbol) => name in own || isExport(name);
+  return new Proxy(
+    { ...exports },
+    { has, get: (own, name) => own[name] ?? (isExport(name) ? former(name) : undefined) },
+  );
 }
 
 /** Pi's ready-made components take the theme and the keys from globals. */

@@ -8,6 +8,7 @@ import { isServing, type Method, notify, serve } from "./link.ts";
 import { loadModules } from "./load.ts";
 import { modules, offer } from "./modules.ts";
 import type { Observed } from "./observed.ts";
+import { passOnAlerts } from "./output.ts";
 import { type Greeting, greeting } from "./pith.ts";
 import { runCommand, runShortcut, runTool } from "./tools.ts";
 import { complete } from "./ui/completion.ts";
@@ -71,6 +72,7 @@ function blame(error: unknown): void {
 }
 
 enableCompileCache(CACHE);
+passOnAlerts();
 process.argv[1] = join(import.meta.dirname, "relay.ts");
 process.on("uncaughtException", blame);
 serve((name) => {

@@ -72,6 +72,18 @@ pub(super) fn copy_sequence(text: &str) -> String {
     format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
 }
 
+/// A desktop notification. Kitty has a form of its own.
+pub(super) fn alert_sequence(title: &str, message: &str, capabilities: &Capabilities) -> String {
+    let [title, message] = [title, message].map(|text| printable(text).collect::<String>());
+    match &capabilities.version {
+        _ if capabilities.basic => "\x07".into(),
+        Some(name) if name.starts_with("kitty") => {
+            format!("\x1b]99;i=1:d=0;{title}\x1b\\\x1b]99;i=1:p=body;{message}\x1b\\")
+        }
+        _ => format!("\x1b]777;notify;{};{message}\x1b\\", title.replace(';', ",")),
+    }
+}
+
 fn printable(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| !c.is_control()).take(MAX_TEXT_CHARS)
 }

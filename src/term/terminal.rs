@@ -211,6 +211,12 @@ impl Terminal {
         self.screen.output().extend_from_slice(report::copy_sequence(text).as_bytes());
     }
 
+    /// Asks the terminal for a desktop notification.
+    pub fn alert(&mut self, title: &str, message: &str) {
+        let sequence = report::alert_sequence(title, message, self.capabilities());
+        self.screen.output().extend_from_slice(sequence.as_bytes());
+    }
+
     /// To be called on `SIGWINCH`.
     pub fn resized(&mut self, now: Instant) {
         self.resizing = Some(Resizing { first: self.resizing.map_or(now, |burst| burst.first), last: now });

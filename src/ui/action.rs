@@ -21,6 +21,8 @@ pub enum Action {
     Error(String),
     /// A few words that show for a moment, and stay out of the transcript.
     Flash(String),
+    /// A desktop notification, with its title first.
+    Alert(String, String),
     /// Changes the text in the editor.
     Prompt(super::prompt::Request),
     /// Puts text on the user's clipboard.

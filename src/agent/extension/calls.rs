@@ -17,6 +17,9 @@ use crate::config::models::Choice;
 use crate::config::resources::Origin;
 use crate::session::{Entry, ThinkingLevel};
 
+/// Of a running tool's output.
+const TAIL_BYTES: usize = 50 << 10;
+
 pub(super) struct Call {
     pub agent: Rc<Agent>,
     pub from: Rc<Extension>,
@@ -66,8 +69,9 @@ const METHODS: &[(&str, Method)] = &[
 ];
 
 /// What goes to the [`Front`](super::Front). Where that has no use for one, its answer is null.
-const FOR_THE_FRONT: [&str; 17] = [
+const FOR_THE_FRONT: [&str; 18] = [
     "notify",
+    "alert",
     "select",
     "confirm",
     "input",
@@ -245,7 +249,13 @@ fn progress(Call { agent, params, .. }: &Call) -> Result<()> {
     let call = run.calls.iter().find(|call| params["toolCallId"] == *call.id).cloned();
     run.output.as_ref().filter(|_| params["toolCallId"].is_null()).map(|output| output.try_send(text.into()));
     drop(run);
-    let tail = || Tail { text: text.into(), lines: text.lines().count() as u64 }.into();
+    let tail = || {
+        Tail {
+            text: text[text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))..].into(),
+            lines: text.lines().count() as u64,
+        }
+        .into()
+    };
     call.into_iter().for_each(|call| agent.emit(Event::ToolProgress { call, tail: tail() }));
     Ok(())
 }

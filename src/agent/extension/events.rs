@@ -118,7 +118,8 @@ fn names_of(event: &Event) -> &'static [&'static str] {
         Event::Settled { .. } => &["agent_settled"],
         Event::TurnStart => &["turn_start"],
         Event::TurnEnd { .. } => &["turn_end"],
-        Event::ReplyStart(_) => &["message_start"],
+        // Updates repeat the usage that this has.
+        Event::ReplyStart(_) => &["message_start", "message_update"],
         Event::Reply(_) => &["message_update"],
         Event::Message(_) => &["message_start", "message_end"],
         Event::ToolStart(_) => &["tool_execution_start"],

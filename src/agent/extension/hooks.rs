@@ -112,6 +112,7 @@ impl Extensions {
             self.run_command(&command, args).await;
             return Ok(None);
         }
+        let _turn = self.turnstile.lock().await;
         self.filter(input, delivery, if self.mode() == "rpc" { "rpc" } else { "interactive" }).await
     }
 

@@ -1,7 +1,7 @@
 //! From files to processes: a program is run as it is, and Pi's modules share a Node host.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +23,7 @@ macro_rules! embed {
 
 const HOST: &[(&str, &str)] = embed! {
     "package.json" "src/api.ts" "src/context.ts" "src/events.ts" "src/libraries.ts" "src/link.ts" "src/load.ts"
-    "src/main.ts" "src/modules.ts" "src/observed.ts" "src/pith.ts" "src/programs.ts" "src/relay.ts" "src/session.ts"
+    "src/main.ts" "src/modules.ts" "src/observed.ts" "src/output.ts" "src/pith.ts" "src/programs.ts" "src/relay.ts" "src/session.ts"
     "src/tools.ts" "src/ui/completion.ts" "src/ui/context.ts" "src/ui/editor.ts" "src/ui/keys.ts"
     "src/ui/overlay.ts" "src/ui/paintings.ts" "src/ui/screen.ts" "src/ui/theme.ts" "src/ui/tui.ts" "src/ui/views.ts"
 };
@@ -88,8 +88,15 @@ fn check_node() -> Result<()> {
     Ok(())
 }
 
-/// Only a module that names neither the event nor a file of its own is known to be no guard.
-pub(super) fn could_guard(path: &Path) -> bool {
-    let is_harmless = |source: String| !source.contains("tool_call") && !source.contains("./");
-    !(is_module(path) && file::read_text(path).ok().flatten().is_some_and(is_harmless))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_of_the_host_is_embedded() {
+        let root = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/host"));
+        for file in ignore::Walk::new(root.join("src")).flatten().filter(|entry| entry.path().is_file()) {
+            assert!(HOST.iter().any(|(name, _)| root.join(name) == file.path()), "{}", file.path().display());
+        }
+    }
 }

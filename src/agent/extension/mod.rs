@@ -7,6 +7,7 @@
 mod calls;
 mod events;
 mod flags;
+mod guard;
 mod hooks;
 mod launch;
 mod messages;
@@ -76,6 +77,8 @@ pub struct Extensions {
     starting: RefCell<Option<Cancel>>,
     /// Each prompt that waits for them holds a clone.
     awaited: Rc<()>,
+    /// Held while a prompt passes the extensions, so that a later one cannot overtake it.
+    turnstile: smol::lock::Mutex<()>,
     closed: Cancel,
     /// Why no tool may run, if an extension that could be a guard did not load.
     missing_guard: RefCell<Option<String>>,
@@ -212,8 +215,8 @@ impl Extensions {
     /// Nothing tells what an extension that has not loaded would have done, so it is taken for a guard if it could be.
     fn did_not_load(&self, origins: &[Origin], why: &str) {
         let mut message = format!("{} did not load: {}.", process::title(origins), why.trim_end_matches('.'));
-        if let Some(guard) = origins.iter().find(|origin| launch::could_guard(&origin.path)) {
-            let path = abbreviate(&guard.path);
+        if let Some(suspect) = origins.iter().find(|origin| guard::could_guard(&origin.path)) {
+            let path = abbreviate(&suspect.path);
             message += &format!("\nNo tool will run, since {path} may be a guard. Mend or remove it, and /reload.");
             self.missing_guard.replace(Some(format!("the extension {path}, which may guard tools, did not load")));
         }

@@ -19,6 +19,8 @@ pub enum Leaving {
     Resume(Option<PathBuf>),
     /// For a copy that ends before this entry.
     Fork(Entry),
+    /// For a copy that ends with this entry.
+    ForkAt(Entry),
     /// For a copy of the whole branch.
     Clone,
 }
@@ -36,6 +38,7 @@ impl Extensions {
                 ("session_before_switch", json!({"reason": "resume", "targetSessionFile": path}))
             }
             Leaving::Fork(entry) => fork(Some(entry), "before"),
+            Leaving::ForkAt(entry) => fork(Some(entry), "at"),
             Leaving::Clone => fork(self.agent().session().leaf(), "at"),
         };
         let may = self.allow(name, &event).await;
@@ -67,7 +70,7 @@ impl Extensions {
     pub(in crate::agent) async fn around_switch(self: &Rc<Self>, agent: &Agent, switch: impl FnOnce() -> bool) {
         let reason = match self.leaving.take() {
             Some(Leaving::New) => "new",
-            Some(Leaving::Fork(_) | Leaving::Clone) => "fork",
+            Some(Leaving::Fork(_) | Leaving::ForkAt(_) | Leaving::Clone) => "fork",
             Some(Leaving::Resume(_)) | None => "resume",
         };
         let previous = agent.session().path().map(|path| path.to_string_lossy().into_owned());
@@ -130,7 +133,7 @@ pub(super) async fn resume(call: Call) -> Result<Value> {
 
 pub(super) async fn fork(call: Call) -> Result<Value> {
     let (entry, keeps_it) = (entry(&call)?, call.params["position"] == "at");
-    let leaving = if keeps_it { Leaving::Clone } else { Leaving::Fork(entry.clone()) };
+    let leaving = if keeps_it { Leaving::ForkAt(entry.clone()) } else { Leaving::Fork(entry.clone()) };
     switch(&call, leaving, |session| Ok(session.fork(if keeps_it { Some(&entry) } else { session.parent_of(&entry) })))
         .await
 }

@@ -26,6 +26,7 @@ impl App {
             Action::Copy(text) => {
                 self.console.terminal().into_iter().for_each(|terminal| copy::copy(&self.cx, terminal, &text))
             }
+            Action::Alert(title, text) => self.console.terminal().into_iter().for_each(|it| it.alert(&title, &text)),
             Action::Lend(command, then) => self.console.lend(*command, then),
             Action::Detach => {
                 let detached = self.console.detach();

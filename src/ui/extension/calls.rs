@@ -38,6 +38,10 @@ impl Stage {
             }
             "run" => return self.lend_terminal(params),
             "notify" => cx.send(notice(params)?),
+            "alert" => cx.send(Action::Alert(
+                params["title"].as_str().unwrap_or("pith").into(),
+                text(params, "message")?.into(),
+            )),
             "status" => self.set_status(from, params)?,
             "title" => self.set_label(from, "title", &params["text"]),
             "label" => self.set_label(from, text(params, "name")?, &params["text"]),

@@ -186,11 +186,11 @@ impl Stage {
         for extension in self.extensions().all() {
             for item in &extension.offer().shortcuts {
                 let whose = format!("The key {} of {}", item.name, abbreviate(&extension.origin_of(&item.path).path));
-                let is_reserved =
-                    |key| keymap.action(keymap::Context::App, key).is_some_and(|it| RESERVED.contains(&it));
                 match parse_key(&item.name) {
                     None => self.warn_once(format!("{whose} is left out: there is no such key.")),
-                    Some(key) if is_reserved(key) => self.warn_once(format!("{whose} is left out: pith needs it.")),
+                    Some(key) if is_reserved(key, keymap) => {
+                        self.warn_once(format!("{whose} is left out: pith needs it."))
+                    }
                     Some(key) => {
                         if table.extract_if(.., |(other, ..)| *other == key).count() > 0 {
                             self.warn_once(format!("{whose} is taken from another extension."));
@@ -251,6 +251,19 @@ impl Painter for Stage {
     fn hidden_thinking(&self) -> Option<Line> {
         self.labels.borrow().get("thinking")?.1.first().cloned()
     }
+}
+
+/// The keys that extensions have, each with what it does.
+pub fn shortcuts(cx: &Context) -> Vec<(String, String)> {
+    let offered = cx.agent.extensions().all().into_iter().flat_map(|extension| extension.offer().shortcuts.clone());
+    let keys = offered.filter_map(|item| Some((parse_key(&item.name)?, item.description)));
+    keys.filter(|(key, _)| !is_reserved(*key, &cx.keymap()))
+        .map(|(key, about)| (keymap::key_label(key), about))
+        .collect()
+}
+
+fn is_reserved(key: Key, keymap: &Keymap) -> bool {
+    keymap.action(keymap::Context::App, key).is_some_and(|action| RESERVED.contains(&action))
 }
 
 /// Starts the extensions anew, with the configuration as it now is.

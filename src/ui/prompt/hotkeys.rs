@@ -17,11 +17,12 @@ const SIGNS: [(&str, &str); 4] = [
     ("!!", "Run a shell command, and keep it from the model"),
 ];
 
-pub fn hotkeys(_: &Context, _: &str) -> Action {
-    Action::open(Pager::new("Keys", lines))
+pub fn hotkeys(cx: &Context, _: &str) -> Action {
+    let added = crate::ui::extension::shortcuts(cx);
+    Action::open(Pager::new("Keys", move |cols, env| lines(cols, env, added.clone())))
 }
 
-fn lines(cols: usize, env: Env) -> Vec<Line> {
+fn lines(cols: usize, env: Env, of_extensions: Vec<(String, String)>) -> Vec<Line> {
     let of_context = |context: keymap::Context| {
         let rows = TABLE.iter().filter(|row| row.context == context);
         (context.title(), rows.map(|row| (env.keymap.labels(row.action), row.about.to_owned())).collect::<Vec<_>>())
@@ -30,6 +31,8 @@ fn lines(cols: usize, env: Env) -> Vec<Line> {
     let mut sections = Vec::from(keymap::Context::ALL.map(of_context));
     sections.insert(0, ("Your commands", shortcuts.collect()));
     sections.insert(2, ("In the prompt", SIGNS.map(|(sign, about)| (sign.into(), about.into())).into()));
+
+    sections.insert(1, ("From extensions", of_extensions));
 
     let (mut lines, column) = (Vec::new(), if cols < 2 * KEY_COLUMN { 2 } else { KEY_COLUMN });
     let margin = Line::styled(&" ".repeat(column), Style::PLAIN);
