@@ -68,7 +68,8 @@ fn picker(config: &Rc<Config>, then: fn() -> Action) -> Picker<Choice<Answer>> {
     let files = trust::protected_files(config.agent_dir(), &cwd);
     let names: Vec<String> = files.iter().map(|file| abbreviate(file.strip_prefix(&cwd).unwrap_or(file))).collect();
     let found = if names.is_empty() { String::new() } else { format!("This one has {}.\n", names.join(", ")) };
-    let message = format!("A project's own settings and skills can run commands and steer the model.\n{found} ");
+    let message =
+        format!("A project's own settings, skills and extensions can run commands and steer the model.\n{found} ");
     let answer = move |choice: &Choice<Answer>| {
         let (trusted, dir) = (choice.value.trusted, choice.value.dir.clone());
         config.answer_trust(trusted);
