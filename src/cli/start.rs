@@ -40,7 +40,7 @@ fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
     let front = if is_dumb { None } else { Some(front::split()?) };
     let ask_trust = || match is_dumb || config.awaiting_trust().is_empty() {
         true => Ok(()),
-        false => ui::ask(&config, Box::new(ui::resources::TrustDialog::new(&config, || ui::Action::None))),
+        false => ui::ask(&config, Box::new(ui::resources::trust_dialog(&config, || ui::Action::None))),
     };
     ask_trust()?;
     let session = sessions::open(&options.sessions, &config, true)?;

@@ -99,3 +99,17 @@ fn reloading_starts_what_is_there_now_and_brings_a_built_in_tool_back() {
     assert!(sandbox.server.request(1).tool_names().contains(&"read"));
     pith.submit("/gone").wait_for("There is no command /gone");
 }
+
+#[test]
+fn a_session_of_another_project_has_that_projects_extensions() {
+    let sandbox = patient();
+    sandbox.settings(json!({"defaultProjectTrust": "always"}));
+    script(&sandbox.project.join(".pi/extensions/pith/a"), &with_command("here"));
+    script(&sandbox.root.join("other/.pi/extensions/pith/a"), &with_command("there"));
+    let mut elsewhere = sandbox.command(&["-p", "hi"]);
+    assert!(elsewhere.current_dir(sandbox.root.join("other")).output().unwrap().status.success());
+    let mut rpc = sandbox.rpc(&[]);
+    rpc.ask("switch_session", json!({"sessionPath": sandbox.sessions()[0]}));
+    let listed = rpc.ask("get_commands", json!({}))["commands"].take();
+    assert_eq!((&listed[0]["name"], &listed[1]), (&json!("there"), &Value::Null));
+}

@@ -13,7 +13,7 @@ fn a_faulty_module_is_named_and_the_others_go_on() {
         "extensions/a.ts",
         "export default (pi: any) => { pi.registerCommand('a', {}); pi.registerProvider('x', {}); };",
     );
-    sandbox.agent_file("extensions/b.ts", "export default function (");
+    sandbox.agent_file("extensions/b.ts", "export default (pi: any) => pi.on('turn_end', (");
     sandbox.agent_file(
         "extensions/c.ts",
         "export default (pi: any) => pi.on('turn_start', () => { throw new Error('Oops'); });",

@@ -201,3 +201,33 @@ fn an_extension_writes_or_cancels_a_compaction_and_runs_the_users_commands() {
     puppet.on("user_bash", NOTHING);
     assert_eq!(rpc.response(&command)["data"]["output"], "near\n");
 }
+
+#[test]
+fn a_call_made_while_starting_never_waits_for_its_own_sender() {
+    let sandbox = patient();
+    let mut puppet = Puppet::new(&sandbox, "a");
+    let _rpc = sandbox.rpc(&[]);
+    puppet.greet(json!({"events": ["session_start"]})).expect("session_start");
+    assert_eq!(puppet.call("send_prompt", json!({"content": "first"})), NOTHING);
+    assert_has(&puppet.call("new_session", json!({})).to_string(), "cannot be called while the extensions start");
+    puppet.answer(NOTHING);
+    assert_eq!(sandbox.server.request(0).prompt(), "first");
+}
+
+#[test]
+fn an_extension_follows_a_move_in_the_tree_and_can_forbid_it() {
+    let sandbox = patient();
+    let mut puppet = Puppet::new(&sandbox, "a");
+    let mut rpc = sandbox.rpc(&[]);
+    puppet.greet(json!({"events": ["session_before_tree", "session_tree"]}));
+    let first = rpc.prompt("one").ask("get_entries", json!({}))["leafId"].take();
+    rpc.prompt("two");
+    for cancel in [true, false] {
+        let step = puppet.begin("navigate_tree", json!({"entryId": first}));
+        assert_eq!(puppet.on("session_before_tree", json!({"cancel": cancel}))["preparation"]["targetId"], first);
+        assert_eq!(puppet.outcome(step)["cancelled"], cancel);
+    }
+    puppet.on("session_tree", NOTHING);
+    rpc.prompt("three");
+    assert_eq!(sandbox.server.last_request().user_texts(), ["one", "three"]);
+}

@@ -58,7 +58,7 @@ fn dialogs_answer_cancel_and_tell_the_terminal() {
     puppet.greet(NOTHING);
     for (method, params, keys, answer) in [
         ("confirm", json!({"title": "Ask 1", "message": "Really?"}), "<enter>", json!(true)),
-        ("confirm", json!({"title": "Ask 2"}), "<esc>", NOTHING),
+        ("confirm", json!({"title": "Ask 2"}), "the end of a prompt<enter><esc>", NOTHING),
         ("select", json!({"title": "Ask 3", "options": ["a", "b"]}), "<down><enter>", json!("b")),
         ("input", json!({"title": "Ask 4"}), "word<enter>", json!("word")),
         ("edit", json!({"title": "Ask 5", "text": "one"}), "<shift+enter>two<enter>", json!("one\ntwo")),

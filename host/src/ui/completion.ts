@@ -6,6 +6,7 @@ import { tuiLibrary } from "../libraries.ts";
 import { callNow, notify } from "../link.ts";
 import { offer, triggers } from "../modules.ts";
 import { findCommand } from "../tools.ts";
+import { screen } from "./screen.ts";
 
 /** Pi asks its providers about this one whether or not they name it. */
 const USUAL_TRIGGER = "#";
@@ -54,7 +55,8 @@ export async function complete(asked: Asked, signal: AbortSignal): Promise<Autoc
 /** The commands are fetched anew each time, since they come and go. */
 export function editorSuggestions(): AutocompleteProvider {
   const make = () => {
-    const own = new (tuiLibrary().CombinedAutocompleteProvider)(callNow<SlashCommandInfo[]>("commands"), process.cwd());
+    const commands = [...screen().commands, ...callNow<SlashCommandInfo[]>("commands")];
+    const own = new (tuiLibrary().CombinedAutocompleteProvider)(commands, process.cwd());
     return factories.reduce<AutocompleteProvider>((below, factory) => factory(below), own);
   };
   return {

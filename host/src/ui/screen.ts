@@ -13,9 +13,20 @@ export interface Screen {
   /** By action. */
   keys: Record<string, string[]>;
   branch: string | null;
+  /** The built-in ones. */
+  commands: { name: string; description: string }[];
 }
 
-const NO_SCREEN: Screen = { columns: 80, rows: 24, isDark: true, styles: {}, themes: [], keys: {}, branch: null };
+const NO_SCREEN: Screen = {
+  columns: 80,
+  rows: 24,
+  isDark: true,
+  styles: {},
+  themes: [],
+  keys: {},
+  branch: null,
+  commands: [],
+};
 
 export const screenChanges = new EventEmitter<{ branch: []; keys: [] }>().setMaxListeners(0);
 

@@ -1,16 +1,11 @@
-//! What extensions ask of pith: the loop that listens to one, and the table of methods.
-//!
-//! A call is begun as soon as it is read, so calls take effect in the order in which they were made. Any may be sent
-//! as a notification, and its failure is then shown to the user.
+//! What extensions can ask of the agent: the table of methods, and the small ones among them.
 
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
-use super::process::title;
-use super::{Extension, Extensions, Offer, messages, sessions};
-use crate::agent::jsonrpc::{Incoming, Refusal, within};
+use super::{Extension, Offer, messages, sessions};
 use crate::agent::shell::Tail;
 use crate::agent::{Agent, Cancel, Event, Pending};
 use crate::config::models::Choice;
@@ -27,7 +22,7 @@ pub(super) struct Call {
 }
 
 #[derive(Clone, Copy)]
-enum Method {
+pub(super) enum Method {
     Get(fn(&Call) -> Result<Value>),
     Do(fn(&Call) -> Result<()>),
     /// It runs to its end, even if the extension has gone.
@@ -37,7 +32,7 @@ enum Method {
 
 use Method::{Do, Get, Later, Withdrawable};
 
-const METHODS: &[(&str, Method)] = &[
+pub(super) const METHODS: &[(&str, Method)] = &[
     ("offer", Do(offer)),
     ("working", Do(working)),
     ("cancel", Do(withdraw)),
@@ -69,7 +64,7 @@ const METHODS: &[(&str, Method)] = &[
 ];
 
 /// What goes to the [`Front`](super::Front). Where that has no use for one, its answer is null.
-const FOR_THE_FRONT: [&str; 18] = [
+pub(super) const FOR_THE_FRONT: [&str; 18] = [
     "notify",
     "alert",
     "select",
@@ -89,71 +84,6 @@ const FOR_THE_FRONT: [&str; 18] = [
     "label",
     "quit",
 ];
-
-impl Extensions {
-    pub(super) async fn listen(self: Rc<Self>, extension: Rc<Extension>) {
-        let end = loop {
-            match extension.peer.next().await {
-                Ok(_) if extension.is_retired() => {}
-                Ok(Incoming::Request { id, method, params }) => self.take(&extension, Some(id), method, params),
-                Ok(Incoming::Notification { method, params }) => self.take(&extension, None, method, params),
-                Ok(Incoming::Rubbish(line)) => extension.kill(&format!("printed {line:?}, which is not JSON-RPC")),
-                Err(end) => break end,
-            }
-            self.agent().subscribers.room().await;
-        };
-        // Whoever greeted it reports one that never loaded.
-        if extension.is_alive() && extension.has_loaded() {
-            extension.retire();
-            let guards = if extension.listens_to("tool_call") { ", and no tool will run" } else { "" };
-            let (title, why) = (title(&extension.origins), extension.explain(&end));
-            self.warn(format!("{title} {why}\nIt is stopped until /reload{guards}."));
-            self.rebuild_tables();
-        }
-    }
-
-    fn take(self: &Rc<Self>, from: &Rc<Extension>, id: Option<Value>, method: String, params: Value) {
-        let (this, from, withdrawn) = (self.clone(), from.clone(), Cancel::default());
-        self.spawn(async move {
-            let key = id.as_ref().map(Value::to_string);
-            from.calls.borrow_mut().extend(key.clone().map(|key| (key, withdrawn.clone())));
-            let call = Call { agent: this.agent(), from: from.clone(), params };
-            let answer = this.answer(&method, call, &withdrawn).await;
-            key.map(|key| from.calls.borrow_mut().remove(&key));
-            let refusal = |error: anyhow::Error| {
-                error.downcast().unwrap_or_else(|error| Refusal::new(Refusal::INTERNAL, format!("{error:#}")))
-            };
-            match (id, answer) {
-                (Some(id), answer) => from.peer.respond(id, answer.map_err(refusal)),
-                (None, Err(error)) => {
-                    this.report(&from.origins[0].path.to_string_lossy(), &method, &format!("{error:#}"))
-                }
-                (None, Ok(_)) => {}
-            }
-        });
-    }
-
-    async fn answer(&self, name: &str, call: Call, withdrawn: &Cancel) -> Result<Value> {
-        let seconds = call.params["timeout"].as_f64().filter(|time| *time > 0.0).map(|milliseconds| milliseconds / 1e3);
-        let limit = seconds.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
-        let pending = match METHODS.iter().find(|(known, _)| *known == name) {
-            Some((_, Get(method))) => return method(&call),
-            Some((_, Do(method))) => return method(&call).map(Value::from),
-            Some((_, Later(method))) => return method(call).await,
-            Some((_, Withdrawable(method))) => Some(method(call)),
-            None if FOR_THE_FRONT.contains(&name) => {
-                self.front.get().and_then(|it| it.call(&call.from, name, call.params))
-            }
-            None => return Err(Refusal::unknown_method(name).into()),
-        };
-        let Some(pending) = pending else { return Ok(Value::Null) };
-        let answer = match limit {
-            Some(limit) => within(limit, withdrawn.unless_cancelled(pending)).await.flatten(),
-            None => withdrawn.unless_cancelled(pending).await,
-        };
-        answer.unwrap_or(Ok(Value::Null))
-    }
-}
 
 /// A parameter that must be a string.
 pub fn text<'a>(params: &'a Value, name: &str) -> Result<&'a str> {

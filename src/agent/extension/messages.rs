@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use smol::channel::TrySendError;
 
 use super::Extensions;
 use super::calls::{Call, text};
@@ -46,13 +47,20 @@ pub(super) fn send_message(Call { agent, params, .. }: &Call) -> Result<()> {
     Ok(())
 }
 
-/// It answers once the prompt has started a run, or is queued.
-pub(super) async fn send_prompt(Call { agent, params, .. }: Call) -> Result<Value> {
+/// It answers once the prompt has started a run or is queued, or at once if the prompt waits for its own sender to start.
+pub(super) async fn send_prompt(Call { agent, from, params }: Call) -> Result<Value> {
     let blocks = Content::from(params["content"].clone()).into_blocks();
     let input = Input::literal(text_of(&blocks).into(), images_in(blocks));
     let (extensions, (sender, outcome)) = (agent.extensions.clone(), smol::channel::bounded(1));
+    if extensions.is_starting() {
+        _ = sender.try_send(Ok(()));
+        sender.close();
+    }
     agent.extensions.track(async move {
-        _ = sender.try_send(extensions.prompt(input, delivery(&params), params["expand"] == true).await);
+        let outcome = extensions.prompt(input, delivery(&params), params["expand"] == true).await;
+        if let Err(Err(error)) = sender.try_send(outcome).map_err(TrySendError::into_inner) {
+            extensions.report(&from.origins[0].path.to_string_lossy(), "send_prompt", &format!("{error:#}"));
+        }
     });
     outcome.recv().await?.map(|()| Value::Null)
 }

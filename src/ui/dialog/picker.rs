@@ -2,7 +2,7 @@
 
 use super::pager::{draw_message, paragraphs};
 use super::{Choice, Dialog, Env, Frame, Item, List, ListEvent};
-use crate::term::{Canvas, Input};
+use crate::term::{Canvas, Input, KeyCode};
 use crate::ui::Action;
 use crate::ui::keymap::KeyAction;
 
@@ -19,6 +19,8 @@ pub struct Picker<T> {
     on_move: Callback<T, Option<Action>>,
     on_cancel: Box<dyn FnMut() -> Action>,
     on_keys: Vec<(KeyAction, Callback<T>)>,
+    /// Whether the last input was text, if that matters.
+    follows_text: Option<bool>,
 }
 
 impl<T: Item> Picker<T> {
@@ -32,6 +34,7 @@ impl<T: Item> Picker<T> {
             on_move: Box::new(|_| None),
             on_cancel: Box::new(|| Action::None),
             on_keys: Vec::new(),
+            follows_text: None,
         };
         picker.select(T::is_current)
     }
@@ -39,6 +42,11 @@ impl<T: Item> Picker<T> {
     /// Text above the list.
     pub fn message(self, message: &str) -> Self {
         Self { message: message.into(), ..self }
+    }
+
+    /// For a question that may open while the user types: an Enter behind text ends a prompt, and is no answer.
+    pub fn unannounced(self) -> Self {
+        Self { follows_text: Some(false), ..self }
     }
 
     /// Adds a filter field that holds `query`.
@@ -81,6 +89,12 @@ impl<T: Item> Dialog for Picker<T> {
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
+        if let (Some(follows_text), Input::Key(_) | Input::Paste(_)) = (&mut self.follows_text, input) {
+            let is_text = !matches!(input, Input::Key(key) if key.text().is_none() && key.code != KeyCode::Backspace);
+            if std::mem::replace(follows_text, is_text) && env.is(input, KeyAction::Confirm) {
+                return None;
+            }
+        }
         if let Some((_, callback)) = self.on_keys.iter_mut().find(|(key, _)| env.is(input, *key)) {
             return Some(callback(self.list.selected()?).closing());
         }

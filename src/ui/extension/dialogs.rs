@@ -43,7 +43,9 @@ impl Stage {
             move |value: Value| sender.try_send(value).map_or(Action::None, Action::from)
         };
         let picker = |choices: Vec<Choice<Value>>, reply: Box<dyn Fn(Value) -> Action>| {
-            Box::new(Picker::new(title, choices, move |choice| reply(choice.value.clone())).message(message))
+            Box::new(
+                Picker::new(title, choices, move |choice| reply(choice.value.clone())).message(message).unannounced(),
+            )
         };
         let dialog: Box<dyn Dialog> = match method {
             "confirm" => {

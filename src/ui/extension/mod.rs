@@ -10,6 +10,7 @@ mod dialogs;
 mod input;
 mod layout;
 mod screen;
+mod tables;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
@@ -19,25 +20,14 @@ use serde_json::Value;
 
 pub use ansi::parse;
 pub use complete::Completions;
+pub use tables::shortcuts;
 
-use super::commands::{self, Command};
-use super::keymap::{self, KeyAction, Keymap, parse_key};
 use super::transcript::{Painter, Painting, Transcript};
 use super::{Action, Context};
 use crate::agent::extension::{Extension, Extensions, Front};
 use crate::agent::{Cancel, Pending};
 use crate::config::paths::abbreviate;
 use crate::term::{Key, Line, Point, State};
-
-/// Keys that no extension may take.
-const RESERVED: [KeyAction; 6] = [
-    KeyAction::Submit,
-    KeyAction::FollowUp,
-    KeyAction::Interrupt,
-    KeyAction::Clear,
-    KeyAction::Exit,
-    KeyAction::Suspend,
-];
 
 /// Things that go when their extension does.
 type Named<T> = RefCell<BTreeMap<String, (Rc<Extension>, T)>>;
@@ -152,56 +142,6 @@ impl Stage {
             }
         }
     }
-
-    fn warn_once(&self, warning: String) {
-        if self.reported.borrow_mut().insert(warning.clone()) {
-            self.cx.send(Action::Warning(warning));
-        }
-    }
-
-    /// A built-in command keeps its name, unless an extension takes over MCP.
-    fn list_commands(&self) {
-        let mut table = commands::built_in();
-        table.retain(|command| command.name != "mcp" || !self.cx.agent.mcp().is_replaced());
-        for command in self.extensions().commands() {
-            if table.iter().any(|other| other.name.eq_ignore_ascii_case(&command.name)) {
-                let path = abbreviate(&command.extension.origin_of(&command.item.path).path);
-                self.warn_once(format!("/{} of {path} is left out: that name is taken.", command.name));
-                continue;
-            }
-            let (name, about) = (command.name.clone().into(), command.item.description.clone().into());
-            let run = Rc::new(move |cx: &Context, args: &str| {
-                let (extensions, command, args) = (cx.agent.extensions().clone(), command.clone(), args.to_owned());
-                cx.start(async move { extensions.run_command(&command, &args).await });
-                Action::Key(KeyAction::ScrollBottom)
-            });
-            table.push(Command { name, usage: "".into(), about, run, complete: None });
-        }
-        self.cx.set_commands(table);
-    }
-
-    /// The last to ask for a key has it.
-    fn list_shortcuts(&self, keymap: &Keymap) {
-        let mut table: Vec<(Key, Rc<Extension>, String)> = Vec::new();
-        for extension in self.extensions().all() {
-            for item in &extension.offer().shortcuts {
-                let whose = format!("The key {} of {}", item.name, abbreviate(&extension.origin_of(&item.path).path));
-                match parse_key(&item.name) {
-                    None => self.warn_once(format!("{whose} is left out: there is no such key.")),
-                    Some(key) if is_reserved(key, keymap) => {
-                        self.warn_once(format!("{whose} is left out: pith needs it."))
-                    }
-                    Some(key) => {
-                        if table.extract_if(.., |(other, ..)| *other == key).count() > 0 {
-                            self.warn_once(format!("{whose} is taken from another extension."));
-                        }
-                        table.push((key, extension.clone(), item.name.clone()));
-                    }
-                }
-            }
-        }
-        self.shortcuts.replace(table);
-    }
 }
 
 impl Front for Stage {
@@ -220,7 +160,11 @@ impl Front for Stage {
     }
 
     fn report(&self, path: &str, event: &str, error: &str) -> bool {
-        self.cx.send(Action::Error(format!("The extension {} failed in {event}: {error}", abbreviate(path.as_ref()))));
+        let fault = format!("The extension {} failed in {event}: {error}", abbreviate(path.as_ref()));
+        // These recur with every frame or key.
+        if !["render", "complete"].contains(&event) || self.reported.borrow_mut().insert(fault.clone()) {
+            self.cx.send(Action::Error(fault));
+        }
         true
     }
 
@@ -251,19 +195,6 @@ impl Painter for Stage {
     fn hidden_thinking(&self) -> Option<Line> {
         self.labels.borrow().get("thinking")?.1.first().cloned()
     }
-}
-
-/// The keys that extensions have, each with what it does.
-pub fn shortcuts(cx: &Context) -> Vec<(String, String)> {
-    let offered = cx.agent.extensions().all().into_iter().flat_map(|extension| extension.offer().shortcuts.clone());
-    let keys = offered.filter_map(|item| Some((parse_key(&item.name)?, item.description)));
-    keys.filter(|(key, _)| !is_reserved(*key, &cx.keymap()))
-        .map(|(key, about)| (keymap::key_label(key), about))
-        .collect()
-}
-
-fn is_reserved(key: Key, keymap: &Keymap) -> bool {
-    keymap.action(keymap::Context::App, key).is_some_and(|action| RESERVED.contains(&action))
 }
 
 /// Starts the extensions anew, with the configuration as it now is.

@@ -11,6 +11,7 @@ use crate::agent::Event;
 use crate::agent::extension::Extension;
 use crate::render::{Role, Theme};
 use crate::term::Size;
+use crate::ui::commands;
 use crate::ui::keymap::{Keymap, TABLE};
 
 #[derive(Default)]
@@ -73,6 +74,7 @@ impl Stage {
             "themes": self.cx.themes.names(),
             "keys": Value::from_iter(keys),
             "branch": branch,
+            "commands": Value::from_iter(commands::built_in().iter().map(|it| json!({"name": it.name, "description": it.about}))),
         })
     }
 }

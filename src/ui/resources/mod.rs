@@ -8,7 +8,7 @@ mod trust;
 pub use report::{bug, debug};
 pub use summary::summary;
 pub use switches::Switches;
-pub use trust::TrustDialog;
+pub use trust::trust_dialog;
 
 use super::dialog::Pager;
 use super::{Action, Context};
@@ -28,7 +28,7 @@ pub fn trust_if_undecided(cx: &Context) -> Action {
 }
 
 pub fn trust(cx: &Context, _: &str) -> Action {
-    Action::open(TrustDialog::new(&cx.config, || Action::Command("reload".into())))
+    Action::open(trust_dialog(&cx.config, || Action::Command("reload".into())))
 }
 
 pub fn changelog(_: &Context, _: &str) -> Action {

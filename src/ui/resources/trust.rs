@@ -1,16 +1,13 @@
 //! The question whether to trust a project, at start-up and as `/trust`.
 
-use std::mem;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::config::Config;
 use crate::config::paths::{abbreviate, canonical};
 use crate::config::trust::{self, Decision};
-use crate::term::{Canvas, Input, KeyCode};
 use crate::ui::Action;
-use crate::ui::dialog::{Choice, Dialog, Env, Picker};
-use crate::ui::keymap::KeyAction;
+use crate::ui::dialog::{Choice, Dialog, Picker};
 
 struct Answer {
     trusted: bool,
@@ -18,40 +15,8 @@ struct Answer {
     dir: Option<PathBuf>,
 }
 
-pub struct TrustDialog {
-    picker: Picker<Choice<Answer>>,
-    /// Whether the last input was text. An Enter behind text ends a prompt that was typed ahead, and is no answer.
-    follows_text: bool,
-}
-
-impl TrustDialog {
-    /// Applies and saves the answer, then does `then`. Closing the dialog changes nothing.
-    pub fn new(config: &Rc<Config>, then: fn() -> Action) -> Self {
-        Self { picker: picker(config, then), follows_text: false }
-    }
-}
-
-impl Dialog for TrustDialog {
-    fn height(&mut self, width: usize, env: Env) -> usize {
-        self.picker.height(width, env)
-    }
-
-    fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        self.picker.draw(canvas, env);
-    }
-
-    fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
-        let is_text = match input {
-            Input::Key(key) => key.text().is_some() || key.code == KeyCode::Backspace,
-            Input::Paste(_) => true,
-            Input::Mouse(_) | Input::Focus(_) => return None,
-        };
-        let is_prompt_end = mem::replace(&mut self.follows_text, is_text) && env.is(input, KeyAction::Confirm);
-        if is_prompt_end { None } else { self.picker.handle(input, env) }
-    }
-}
-
-fn picker(config: &Rc<Config>, then: fn() -> Action) -> Picker<Choice<Answer>> {
+/// Applies and saves the answer, then does `then`. Closing the dialog changes nothing.
+pub fn trust_dialog(config: &Rc<Config>, then: fn() -> Action) -> impl Dialog + use<> {
     let dir = canonical(&config.cwd());
     let saved = trust::saved(config.agent_dir(), &dir).ok().flatten();
     let choice = |label: &str, trusted, dir: Option<PathBuf>| {
@@ -80,5 +45,5 @@ fn picker(config: &Rc<Config>, then: fn() -> Action) -> Picker<Choice<Answer>> {
             _ => then(),
         }
     };
-    Picker::new("Trust this project?", choices, answer).message(&message)
+    Picker::new("Trust this project?", choices, answer).message(&message).unannounced()
 }

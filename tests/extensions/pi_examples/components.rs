@@ -23,8 +23,10 @@ fn modal_editor() {
         .keys("<esc><esc>")
         .wait_for("Aborted")
         .keys("i")
-        .submit("/hotkeys")
-        .wait_for("Keys")
+        .keys("/hotk")
+        .wait_for("Show the keys")
+        .keys("<enter>")
+        .wait_for("Application")
         .keys("<esc>");
     pith.wait_for("INSERT");
     pith.quit();
