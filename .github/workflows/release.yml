@@ -21,18 +21,16 @@ jobs:
     strategy:
       matrix:
         include:
-          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
-          - { os: macos-15, target: aarch64-apple-darwin, flags: "" }
-          - { os: macos-15, target: x86_64-apple-darwin, flags: "" }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu, build: static }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, build: static }
+          - { os: macos-15, target: aarch64-apple-darwin, build: build --release --locked --target host-tuple }
+          - { os: macos-15-intel, target: x86_64-apple-darwin, build: build --release --locked --target host-tuple }
     runs-on: ${{ matrix.os }}
     env:
       TARGET: ${{ matrix.target }}
-      RUSTFLAGS: ${{ matrix.flags }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup target add "$TARGET"
-      - run: cargo build --release --locked --target "$TARGET"
+      - run: cargo ${{ matrix.build }}
       - run: tar -czf "pith-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" pith
       - run: gh release upload "$GITHUB_REF_NAME" "pith-$TARGET.tar.gz"
         env:

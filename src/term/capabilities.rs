@@ -160,10 +160,13 @@ impl Capabilities {
         let has_links = named(&["kitty", "ghostty", "alacritty", "wezterm", "foot", "iterm", "vscode", "vte("])
             || ["VTE_VERSION", "WT_SESSION"].iter().any(|name| env.get(name).is_some());
         self.follows_links = links.unwrap_or(self.links && is_direct && has_links);
+        let kitty_minor = names.split_once("kitty(0.").and_then(|(_, rest)| rest.split('.').next()?.parse::<u8>().ok());
         self.pictures = preferences.pictures.unwrap_or(match env.get("PI_IMAGE_PROTOCOL") {
             Some("kitty") => Some(PictureProtocol::Kitty),
             Some("iterm2") => Some(PictureProtocol::Iterm2),
             Some("none") => None,
+            // Kitty has had the placeholders that pictures need since 0.28.
+            _ if kitty_minor.is_some_and(|minor| minor < 28) => None,
             _ if is_direct && named(&["kitty", "ghostty"]) => Some(PictureProtocol::Kitty),
             _ => (is_direct && named(&["iterm", "wezterm"])).then_some(PictureProtocol::Iterm2),
         });
@@ -218,6 +221,15 @@ mod tests {
             ("TERM=xterm-kitty NO_COLOR=", ColorDepth::True),
         ] {
             assert_eq!(guess(variables).colors, colors, "{variables}");
+        }
+    }
+
+    #[test]
+    fn an_old_kitty_gets_no_pictures() {
+        for (version, pictures) in [("kitty(0.26.5)", None), ("kitty(0.40.1)", Some(PictureProtocol::Kitty))] {
+            let mut capabilities = Capabilities { version: Some(version.into()), ..Capabilities::default() };
+            capabilities.prefer(&Environment::default(), Preferences::default());
+            assert_eq!(capabilities.pictures, pictures);
         }
     }
 
