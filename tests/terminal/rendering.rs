@@ -34,7 +34,7 @@ fn any_size_is_survived_with_the_draft_intact() {
         sandbox.server.script([call("edit", edit), say("| 日本 | 🦀 |\n|-|-|\n| a | b |\n\nFINISHED")]);
         let pith = Setup::sized(0, 0).open(&sandbox, &mode);
         pith.submit("go").wait_for("FINISHED").wait_for(&"─".repeat(80)).send("中文👍").wait_draft("中文👍");
-        for (cols, rows) in [(33, 10), (20, 5), (7, 3), (2, 2), (2, 1), (80, 24)] {
+        for (cols, rows) in [(33, 10), (20, 5), (7, 3), (2, 2), (1, 1), (80, 24)] {
             let written = pith.view(|view| view.output.len());
             pith.resize(cols, rows).wait("a repaint", |view| view.output.len() > written);
         }

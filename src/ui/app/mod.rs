@@ -144,6 +144,10 @@ impl App {
         let (theme, keymap, is_fullscreen) = (self.cx.theme(), self.cx.keymap(), self.is_fullscreen());
         let env = Env { theme: &theme, keymap: &keymap };
         let is_wheel = matches!(input, Input::Mouse(mouse) if matches!(mouse.action, MouseAction::WheelUp | MouseAction::WheelDown));
+        let transcript_key = match input {
+            Input::Key(key) if is_fullscreen => keymap.action(keymap::Context::Transcript, *key),
+            _ => None,
+        };
         match (input, self.dialogs.top()) {
             (Input::Focus(true), _) => {}
             (Input::Focus(false), _) => self.fullscreen.on_focus_lost(),
@@ -153,11 +157,7 @@ impl App {
             (_, Some(dialog)) => return dialog.handle(input, env).unwrap_or(Action::None),
             _ if self.stage.overlay_takes(input) => {}
             _ if is_fullscreen && self.fullscreen.search_takes(input, env) => {}
-            (Input::Key(key), _)
-                if is_fullscreen && let Some(action) = keymap.action(keymap::Context::Transcript, *key) =>
-            {
-                return Action::Key(action);
-            }
+            _ if transcript_key.is_some() => return transcript_key.map_or(Action::None, Action::Key),
             _ if is_fullscreen && self.fullscreen.is_search_open() => {}
             _ if self.stage.takes(input) => {}
             _ => return self.prompt.handle(input).unwrap_or(Action::None),

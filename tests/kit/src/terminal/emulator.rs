@@ -73,7 +73,8 @@ impl Emulator {
     }
 
     pub fn resize(&mut self, cols: usize, rows: usize) {
-        self.term.resize(TermSize::new(cols, rows));
+        // Alacritty never finishes wrapping a wide character into one column.
+        self.term.resize(TermSize::new(cols.max(2), rows));
     }
 
     /// The rows on the screen, without trailing blanks.
