@@ -30,8 +30,7 @@ pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
 
 /// Returns whether the user attached, and is done.
 pub(super) fn offer(config: &Config, options: &Options) -> Result<bool> {
-    let resumes = options.sessions.continue_last || options.sessions.session.is_some();
-    let running = if resumes { front::running(config) } else { Vec::new() };
+    let running = front::running(config);
     let target = running.first().and_then(|_| sessions::target(&options.sessions, config)).map(|path| canonical(&path));
     let holds_it = |worker: &&Description| target.is_some() && worker.session.as_deref().map(canonical) == target;
     let Some(worker) = running.iter().find(holds_it) else { return Ok(false) };

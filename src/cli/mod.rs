@@ -58,7 +58,7 @@ fn dispatch() -> Result<ExitCode> {
         bail!(flag.unknown());
     }
     match &options.task {
-        Task::Converse => return start::session(configure(&options)?, options),
+        Task::Converse => return start::session(options),
         Task::Version => print(concat!(env!("CARGO_PKG_VERSION"), "\n")),
         Task::Generate(format) => print(&manual::generate(*format)),
         Task::Export(input) => {

@@ -9,17 +9,17 @@ use anyhow::Result;
 
 use super::headless::{self, Mode, Prompts};
 use super::output::warn;
-use super::{Options, attach, models, sessions};
+use super::{Options, attach, configure, models, sessions};
 use crate::agent::{Agent, Setup};
 use crate::config::Config;
 use crate::config::models::Registry;
 use crate::session::Session;
 use crate::ui::{self, console::front};
 
-pub(super) fn session(config: Rc<Config>, options: Options) -> Result<ExitCode> {
+pub(super) fn session(options: Options) -> Result<ExitCode> {
     match options.mode {
-        None if on_terminal() && !options.print => interactive(config, options),
-        mode => without_interface(config, options, mode.unwrap_or(Mode::Text)),
+        None if on_terminal() && !options.print => interactive(options),
+        mode => without_interface(configure(&options)?, options, mode.unwrap_or(Mode::Text)),
     }
 }
 
@@ -27,17 +27,19 @@ pub(super) fn on_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-fn interactive(config: Rc<Config>, mut options: Options) -> Result<ExitCode> {
+fn interactive(mut options: Options) -> Result<ExitCode> {
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     anyhow::ensure!(
         !(is_dumb && options.sessions.resume),
         "this terminal cannot show --resume's list; use --continue or --session"
     );
-    if !is_dumb && attach::offer(&config, &options)? {
+    let resumes = options.sessions.continue_last || options.sessions.session.is_some();
+    if !is_dumb && resumes && attach::offer(&*configure(&options)?, &options)? {
         return Ok(ExitCode::SUCCESS);
     }
-    // This forks, so no thread may have started yet.
+    // This forks, so no thread may have started yet. The less has run before, the thinner the front is.
     let front = if is_dumb { None } else { Some(front::split()?) };
+    let config = configure(&options)?;
     let ask_trust = || match is_dumb || config.awaiting_trust().is_empty() {
         true => Ok(()),
         false => ui::ask(&config, Box::new(ui::resources::trust_dialog(&config, || ui::Action::None))),
