@@ -86,6 +86,7 @@ fn without_a_suitable_node_modules_are_named_and_only_a_possible_guard_blocks_to
     sandbox.agent_file("extensions/clock.ts", "export default (pi) => pi.on('turn_end', () => {});");
     let pith = sandbox.open(&[]);
     pith.wait_for("[Extensions] clock").wait_for("clock.ts did not load: Pi's");
+    pith.submit("hi").wait_for("OK").submit("/new").wait_gone("OK").wait_for("clock.ts did not load");
     assert_eq!(results(&sandbox, &[], bash("echo ran")), ["ran\n"]);
     crate::script(&sandbox.root.join("bin/node"), "echo v20.1.0");
     sandbox.agent_file("extensions/gate/index.ts", "export default (pi) => pi.on('tool_call', () => {});");

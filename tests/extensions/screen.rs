@@ -1,7 +1,7 @@
 //! What an extension can show, and the keys that it can have.
 
 use pith_testkit::sandbox::Sandbox;
-use pith_testkit::server::{call, say};
+use pith_testkit::server::{call, say, stall};
 use pith_testkit::terminal::{Color, MODES, NamedColor, Terminal};
 use serde_json::{Value, json};
 
@@ -155,4 +155,17 @@ fn a_program_can_borrow_the_terminal() {
     pith.wait_for("Code?").send("7\n");
     assert_eq!(puppet.outcome(run)["exitCode"], 7);
     pith.wait_for("mock");
+}
+
+#[test]
+fn a_command_runs_at_once_during_a_compaction() {
+    let sandbox = patient();
+    sandbox.settings(json!({"compaction": {"keepRecentTokens": 1}})).server.script([say("A reply"), stall()]);
+    let mut puppet = Puppet::new(&sandbox, "a");
+    let pith = sandbox.open(&["hi"]);
+    puppet.greet(json!({"commands": [{"name": "now"}]}));
+    pith.wait_for("A reply").wait_gone("Working");
+    pith.submit("/compact").wait_for("Compacting").submit("/now");
+    puppet.on("command", NOTHING);
+    pith.wait_for("Compacting");
 }

@@ -77,6 +77,8 @@ impl Extensions {
     async fn load(self: &Rc<Self>, occasion: Value) {
         let config = self.agent().config.clone();
         let origins = config.resources().extensions.clone();
+        self.missing_guard.take();
+        self.load_faults.take();
         if !origins.is_empty() && !self.is_hooked.replace(true) {
             self.agent().add_hook(Rc::new(hooks::Gates(self.clone())));
         }
@@ -137,6 +139,7 @@ impl Extensions {
             message += &format!("\nNo tool will run, since {path} may be a guard. Mend or remove it, and /reload.");
             self.missing_guard.replace(Some(format!("the extension {path}, which may guard tools, did not load")));
         }
+        self.load_faults.borrow_mut().push(message.clone());
         self.warn(message);
     }
 
@@ -158,7 +161,7 @@ impl Extensions {
 
     async fn stop(self: &Rc<Self>, occasion: &Value) {
         if self.running.borrow().is_empty() {
-            return drop(self.missing_guard.take());
+            return;
         }
         self.end_session(occasion).await;
         let leaving = self.running.take();
@@ -168,7 +171,6 @@ impl Extensions {
         for closing in Vec::from_iter(closings) {
             closing.await;
         }
-        self.missing_guard.take();
         self.run.take();
         self.rebuild_tables();
         self.agent().tools.borrow_mut().choose(None);

@@ -81,6 +81,8 @@ pub struct Extensions {
     closed: Cancel,
     /// Why no tool may run, if an extension that could be a guard did not load.
     missing_guard: RefCell<Option<String>>,
+    /// Which did not load and why. The screen says so again for each session.
+    load_faults: RefCell<Vec<String>>,
     is_hooked: Cell<bool>,
     flags: RefCell<Vec<GivenFlag>>,
     /// What is wrong with the flags.

@@ -87,6 +87,8 @@ impl Extensions {
             self.restart(occasion).await;
         } else {
             self.feed.begin(agent);
+            let faults = self.load_faults.borrow().clone();
+            faults.into_iter().filter(|_| self.mode() == "tui").for_each(|fault| self.warn(fault));
             self.tell_all("session_start", &occasion).await;
         }
     }
