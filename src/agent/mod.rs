@@ -17,6 +17,7 @@ pub mod mcp;
 mod prompt;
 pub mod provider;
 mod queue;
+pub mod replay;
 mod retry;
 mod run;
 pub mod shell;
@@ -83,6 +84,7 @@ pub struct Agent {
     shell: RefCell<Option<Job>>,
     /// Results of `!` commands that wait for the work to end, since nothing may come between a call and its result.
     deferred: RefCell<Vec<Arc<Message>>>,
+    is_replay: Cell<bool>,
 }
 
 impl Agent {
@@ -106,6 +108,7 @@ impl Agent {
             work: RefCell::default(),
             shell: RefCell::default(),
             deferred: RefCell::default(),
+            is_replay: Cell::default(),
         })
     }
 
@@ -155,6 +158,7 @@ impl Agent {
 
     /// The model, if a request could be sent to it now.
     pub fn ready(&self) -> Result<Arc<Model>> {
+        self.ensure_live()?;
         let model = self.model().context(NO_MODEL)?;
         self.registry.account(&model)?;
         Ok(model)

@@ -90,6 +90,9 @@ const MODES: &[Flag] = flags! {
         => |o, word| o.mode = [None, Some(Mode::Json), Some(Mode::Rpc)][choice(&word, &MODE_NAMES)?];
     "--export": Path("session"), "Export a session file, to the path that follows if any, and exit"
         => |o, path| o.task = Task::Export(path);
+    "--replay": Optional("session"), "Play a session by its path or id, or a built-in one, with no model and no tools"
+        => |o, session| o.task = Task::Replay(session);
+    "--speed": Text("factor"), "How many times faster to play it" => |o, factor| o.speed = Some(speed(&factor)?);
     "--list-models": Optional("search"), "List the models that have credentials, and exit"
         => |o, search| o.task = Task::ListModels(search);
     "--generate": OneOf("what", &FORMATS), "Print the man page or a shell's completions"
@@ -180,6 +183,20 @@ pub(super) const UPDATE: &[Flag] = flags! {
     "--self": Nothing, "Refused: pith does not update itself" => |o, _| o.words.push("self".into());
     "--models": Nothing, "Refused: the list of models is built in" => |_, _| refuse_models()?;
 };
+
+pub(super) const BENCH: &[Flag] = flags! {
+    "--terminal": Nothing, "Draw on this terminal, and measure the link to it too" => |o, _| o.bench.terminal = true;
+    "--regular": Nothing, "Measure regular mode, not fullscreen" => |o, _| o.bench.regular = true;
+    "--json": Nothing, "Print JSON, which --compare reads" => |o, _| o.bench.json = true;
+    "--compare": Path("file"), "Show the change from a saved run" => |o, file| o.bench.compare = Some(o.resolve(&file));
+};
+
+fn speed(factor: &str) -> Result<f64> {
+    match factor.trim_end_matches(['x', 'X']).parse() {
+        Ok(speed @ 0.01..) => Ok(speed),
+        _ => bail!("{factor:?} is not a number from 0.01 up"),
+    }
+}
 
 /// The place of `word` among `words`, in any letter case.
 fn choice(word: &str, words: &[&str]) -> Result<usize> {

@@ -2,6 +2,7 @@
 
 mod attach;
 pub mod auth;
+mod bench;
 mod doctor;
 pub mod flags;
 pub mod headless;
@@ -11,6 +12,7 @@ pub mod models;
 mod options;
 pub mod output;
 mod packages;
+mod replay;
 pub mod sessions;
 mod start;
 pub mod subcommands;
@@ -57,8 +59,12 @@ fn dispatch() -> Result<ExitCode> {
     {
         bail!(flag.unknown());
     }
+    if options.speed.is_some() && !matches!(options.task, Task::Replay(_)) {
+        bail!("--speed goes with --replay");
+    }
     match &options.task {
         Task::Converse => return start::session(options),
+        Task::Replay(session) => return replay::run(session.clone(), options),
         Task::Version => print(concat!(env!("CARGO_PKG_VERSION"), "\n")),
         Task::Generate(format) => print(&manual::generate(*format)),
         Task::Export(input) => {

@@ -25,6 +25,8 @@ pub(super) enum Task {
     Converse,
     Export(String),
     ListModels(String),
+    /// A session's path or id, or nothing for the one that is built in.
+    Replay(String),
     /// By its place in `manual::FORMATS`.
     Generate(usize),
     Version,
@@ -48,6 +50,9 @@ pub struct Options {
     pub(super) sessions: SessionFlags,
     pub(super) tools: ToolChoice,
     pub(super) packages: PackageFlags,
+    pub(super) bench: super::bench::Flags,
+    /// Of a replay.
+    pub(super) speed: Option<f64>,
     /// Those that pith does not know, and an extension may.
     pub(super) other_flags: Vec<GivenFlag>,
     /// The `@file` arguments, without their `@`.

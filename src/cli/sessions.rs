@@ -139,12 +139,16 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
     Ok(session)
 }
 
+/// Reads the session in the file `input`, or with that id, and leaves its file alone.
+pub(super) fn read(flags: &SessionFlags, config: &Config, input: &str) -> Result<Session> {
+    let (cwd, store) = (config.cwd(), flags.store(config));
+    let file = Some(resolve(&cwd, input)).filter(|path| path.exists());
+    Session::read(file.map_or_else(|| find(&store, &cwd, input), |path| Ok(Found::Here(path)))?.path())
+}
+
 /// Exports the session in the file `input`, or with that id, as `--export` does.
 pub fn export(config: &Rc<Config>, input: &str, output: Option<&str>) -> Result<PathBuf> {
-    let (cwd, store) = (config.cwd(), SessionFlags::default().store(config));
-    let file = Some(resolve(&cwd, input)).filter(|path| path.exists());
-    let mut session =
-        Session::read(file.map_or_else(|| find(&store, &cwd, input), |path| Ok(Found::Here(path)))?.path())?;
+    let mut session = read(&SessionFlags::default(), config, input)?;
     let path = export_session(&session, config, output)?;
     session.take_warnings().iter().for_each(|warning| output::warn(warning));
     Ok(path)

@@ -27,8 +27,12 @@ pub(super) fn on_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
+pub(super) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
 fn interactive(mut options: Options) -> Result<ExitCode> {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    let is_dumb = is_dumb();
     anyhow::ensure!(
         !(is_dumb && options.sessions.resume),
         "this terminal cannot show --resume's list; use --continue or --session"

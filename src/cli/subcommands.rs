@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::flags::{Flag, LOCAL, UPDATE};
+use super::flags::{BENCH, Flag, LOCAL, UPDATE};
 use super::options::Options;
 use super::{auth, packages};
 use crate::config::Config;
@@ -70,6 +70,13 @@ pub static SUBCOMMANDS: &[Subcommand] = &[
         about: "Show what was found of the terminal and this machine, and how to fix what is lacking",
         flags: Some(&[]),
         run: super::doctor::run,
+    },
+    Subcommand {
+        names: &["bench"],
+        operands: "[file]",
+        about: "Measure streaming and drawing, on built-in workloads or on a Markdown or session file",
+        flags: Some(BENCH),
+        run: super::bench::run,
     },
     Subcommand {
         names: &["auth"],

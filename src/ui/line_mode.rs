@@ -87,7 +87,8 @@ impl LineMode {
             }
             Happening::Agent(Event::Warning(text)) => self.transcript.notice(Level::Warning, &text),
             // The terminal has echoed it.
-            Happening::Agent(Event::Message(message)) if matches!(*message, Message::User(_)) => {}
+            Happening::Agent(Event::Message(message)) if matches!(*message, Message::User(_)) && !agent.is_replay() => {
+            }
             Happening::Agent(event) => self.transcript.apply(&event),
             Happening::Typed(line) => self.submit(line.trim()),
             Happening::Interrupt if agent.is_busy() => agent.abort(),

@@ -6,6 +6,7 @@
 mod action;
 mod app;
 mod ask;
+pub mod bench;
 mod chrome;
 pub mod commands;
 pub mod completion;

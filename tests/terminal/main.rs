@@ -1,12 +1,15 @@
 //! The real binary on a pty: input, the two screen modes, and leaving the terminal as it was.
 
+mod bench;
 mod chrome;
+mod costs;
 mod fullscreen;
 mod input;
 mod lifecycle;
 mod random_user;
 mod regular;
 mod rendering;
+mod replay;
 mod whole_job;
 
 use pith_testkit::sandbox::Sandbox;

@@ -32,6 +32,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(agent: &'a Agent, kind: SummaryKind, focus: Option<&str>, stop: &'a Cancel) -> Result<Self> {
+        agent.ensure_live()?;
         let settings = agent.config.settings();
         let (model, thinking) = match &settings.compact_model {
             Some(pattern) => {

@@ -1,5 +1,6 @@
 //! Escape sequences for moves, styles and links, each in its shortest spelling.
 
+use std::io::Write;
 use std::iter::repeat_n;
 
 use crate::term::{Attrs, Color, Point, Rgb, Style};
@@ -130,7 +131,7 @@ pub fn open_link(out: &mut Vec<u8>, id: u16, url: &str) {
         if byte.is_ascii_graphic() {
             out.push(byte);
         } else {
-            out.extend_from_slice(format!("%{byte:02X}").as_bytes());
+            _ = write!(out, "%{byte:02X}");
         }
     }
     out.extend_from_slice(b"\x1b\\");

@@ -68,7 +68,7 @@ impl App {
         let (inputs, waiting) =
             if start.picks_session { (Vec::new(), Some(start.inputs)) } else { (start.inputs, None) };
         app.prompt.open(inputs);
-        if app.cx.agent.model().is_none() {
+        if app.cx.agent.model().is_none() && !app.cx.agent.is_replay() {
             app.cx.send(models::first_start(&app.cx));
         }
         waiting.into_iter().for_each(|inputs| app.cx.send(super::sessions::pick_at_start(&app.cx, inputs)));

@@ -1,0 +1,152 @@
+//! Plays a conversation that is over, as the events that made it. No model is asked and no tool is run.
+//!
+//! A session keeps whole messages, so a [`Script`] cuts them into tokens again and gives each its pause.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::provider::{Kind, Update};
+use super::shell::Tail;
+use super::{Activity, Agent, Event};
+use crate::config::models::Model;
+use crate::session::{AssistantMessage, Block, Message, Session, ToolCall, ToolResult};
+
+pub const TOKEN_BYTES: usize = 4;
+const TOKEN_PAUSE: Duration = Duration::from_millis(10);
+/// A longer block comes in larger pieces, so that none takes over 20 seconds.
+const MAX_TOKENS: usize = 2000;
+const MESSAGE_PAUSE: Duration = Duration::from_millis(400);
+/// A tool takes the time that it took, up to this.
+const LONGEST_TOOL: Duration = Duration::from_secs(2);
+/// The pieces in which a command's output comes.
+const OUTPUT_PIECES: usize = 16;
+
+/// The messages to play, in order.
+pub type Recording = Box<dyn Iterator<Item = Arc<Message>>>;
+
+/// The active branch of a session. Each message is read when its turn comes.
+pub fn recording(session: &Session) -> Recording {
+    Box::new(session.path_to(session.leaf()).into_iter().filter_map(|entry| entry.message()))
+}
+
+/// A short conversation that is built in.
+pub fn demo() -> Recording {
+    Box::new(include_str!("demo.jsonl").lines().filter_map(|line| serde_json::from_str(line).ok().map(Arc::new)))
+}
+
+/// Turns messages into events, each with the pause before it.
+#[derive(Default)]
+pub struct Script {
+    /// The calls of the latest reply that have no result yet.
+    calls: Vec<ToolCall>,
+    cues: Vec<(Duration, Event)>,
+}
+
+impl Script {
+    pub fn cues(&mut self, message: Arc<Message>) -> Vec<(Duration, Event)> {
+        match &*message {
+            Message::System(_) => return Vec::new(),
+            Message::Assistant(reply) => self.stream(reply),
+            Message::ToolResult(result) => self.run(result),
+            _ => {}
+        }
+        let pause = if self.cues.is_empty() { MESSAGE_PAUSE } else { Duration::ZERO };
+        self.cues.push((pause, Event::Message(message)));
+        std::mem::take(&mut self.cues)
+    }
+
+    fn stream(&mut self, reply: &AssistantMessage) {
+        self.calls = reply.tool_calls().cloned().collect();
+        self.cues.push((MESSAGE_PAUSE, Event::ReplyStart(Message::Assistant(AssistantMessage::default()).into())));
+        for (index, block) in reply.content.iter().enumerate() {
+            let (kind, text) = match block {
+                Block::Text(block) => (Kind::Text, block.text.clone()),
+                Block::Thinking(block) => (Kind::Thinking, block.thinking.clone()),
+                Block::ToolCall(call) => {
+                    let block = Block::tool_call(&call.id, &call.name, serde_json::json!({}));
+                    self.cues.push((Duration::ZERO, Event::Reply(Update::Start { index, block })));
+                    (Kind::ToolCall, call.arguments.to_string())
+                }
+                Block::Image(_) | Block::Other(_) => continue,
+            };
+            for piece in pieces(&text, TOKEN_BYTES.max(text.len() / MAX_TOKENS)) {
+                self.cues.push((TOKEN_PAUSE, Event::Reply(Update::Delta { index, kind, text: piece.into() })));
+            }
+        }
+    }
+
+    fn run(&mut self, result: &ToolResult) {
+        let Some(at) = self.calls.iter().position(|call| call.id == result.tool_call_id) else { return };
+        let call = Arc::new(self.calls.remove(at));
+        self.cues.push((Duration::ZERO, Event::ToolStart(call.clone())));
+        let time = result.duration_ms.map_or(MESSAGE_PAUSE, Duration::from_millis).min(LONGEST_TOOL);
+        let output = result.content.first().and_then(Block::as_text).filter(|_| call.name == "bash").unwrap_or("");
+        for piece in 1..=OUTPUT_PIECES {
+            let text = &output[..output.floor_char_boundary(output.len() * piece / OUTPUT_PIECES)];
+            let text = &text[..text.rfind('\n').unwrap_or(0)];
+            let tail = Arc::new(Tail { text: text.into(), lines: text.lines().count() as u64 });
+            self.cues.push((time / OUTPUT_PIECES as u32, Event::ToolProgress { call: call.clone(), tail }));
+        }
+    }
+}
+
+/// Cuts text after every `bytes` bytes, or at the end of the character that is there.
+pub fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.ceil_char_boundary(bytes));
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
+impl Agent {
+    /// Plays `recording` into the session, at `speed` times a model's usual pace. The agent asks no model from now on.
+    pub fn replay(self: &Rc<Self>, recording: Recording, speed: f64) {
+        self.is_replay.set(true);
+        let (agent, job) = (self.clone(), self.begin(Activity::Working));
+        let work = async move {
+            job.stop.unless_cancelled(agent.play(recording, speed)).await;
+            agent.end(&job);
+            agent.emit(Event::Settled { aborted: job.stop.is_cancelled() });
+        };
+        self.executor.spawn(work).detach();
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.is_replay.get()
+    }
+
+    pub(super) fn ensure_live(&self) -> Result<()> {
+        ensure!(!self.is_replay(), "This is a replay, which asks no model. Start pith without --replay to use one.");
+        Ok(())
+    }
+
+    async fn play(&self, recording: Recording, speed: f64) {
+        let (mut script, mut due) = (Script::default(), Instant::now());
+        for message in recording {
+            message.as_assistant().into_iter().for_each(|reply| self.pose_as(reply));
+            for (pause, event) in script.cues(message) {
+                due += pause.div_f64(speed);
+                smol::Timer::at(due).await;
+                if let Event::Message(message) = &event {
+                    self.session_mut().append_message(message.clone());
+                }
+                self.emit(event);
+                self.subscribers.room().await;
+            }
+        }
+    }
+
+    /// Takes the model that wrote `reply`, for the footer to show.
+    fn pose_as(&self, reply: &AssistantMessage) {
+        let (provider, id) = (reply.provider.clone(), reply.model.clone());
+        if self.model().is_none_or(|model| model.provider != provider || model.id != id) {
+            let known = self.registry.find(&provider, &id);
+            self.model.replace(known.or_else(|| Some(Arc::new(Model { provider, id, ..Model::default() }))));
+        }
+        reply.thinking_level.into_iter().for_each(|level| self.thinking.set(level));
+    }
+}

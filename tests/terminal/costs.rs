@@ -1,0 +1,104 @@
+//! What a token, a scroll step and a steady frame cost, in bytes and allocations.
+
+use pith::term::{Budget, Capabilities, Color, Line, Mode, Screen, Size, Span, Style};
+use pith::ui::bench::{Counting, allocations};
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::{Gate, say};
+use pith_testkit::terminal::{FULLSCREEN, MODES, Terminal};
+
+use crate::{exchange, numbered};
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting(std::alloc::System);
+
+const SIZE: Size = Size { cols: 80, rows: 12 };
+/// Frames repeat after this many.
+const CYCLE: usize = 30;
+
+fn written(pith: &Terminal) -> usize {
+    pith.view(|view| view.output.len())
+}
+
+#[test]
+fn a_token_costs_little_more_than_its_text_in_a_session_of_any_length() {
+    const TOKENS: usize = 100;
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        let pith = sandbox.open(&mode);
+        exchange(&sandbox, &pith, &numbered(1..=500));
+        let gates: Vec<_> = (0..TOKENS).map(|_| Gate::new()).collect();
+        let token = |number: usize| format!(" w{number:02}");
+        let step = gates.iter().enumerate().fold(say("Start"), |step, (n, gate)| step.wait(gate).say(token(n)));
+        sandbox.server.script([step.stall()]);
+        pith.submit("go").wait_for("Start");
+        let cost = |(number, gate): (usize, &Gate)| {
+            let before = written(&pith);
+            gate.open();
+            written(pith.wait_for(&token(number))) - before
+        };
+        let mut costs: Vec<_> = gates.iter().enumerate().map(cost).collect();
+        costs.sort();
+        // The spinner turns with the clock, and falls among some of them.
+        assert!(costs[TOKENS / 10] <= 16 && costs[TOKENS - 1] < 400, "{mode:?}: {costs:?}");
+    }
+}
+
+#[test]
+fn a_scroll_step_costs_the_rows_that_it_uncovers() {
+    const STEPS: usize = 40;
+    let sandbox = Sandbox::new();
+    let pith = sandbox.open(&FULLSCREEN);
+    let rows: String =
+        (1..=500).map(|number| format!("- row {number}. {}\n", format!("{number} ").repeat(15))).collect();
+    exchange(&sandbox, &pith, &rows);
+    let step = || {
+        let top = pith.view(|view| view.rows().remove(0));
+        written(pith.mouse(64, (5, 5)).wait("a scroll", |view| view.rows()[0] != top && view.rows()[0].contains("row")))
+    };
+    let first = |pith: &Terminal| pith.screen().split(['w', '.']).nth(1).unwrap().trim().parse::<usize>().unwrap();
+    let (before, from) = (step(), first(&pith));
+    let after = (0..STEPS).map(|_| step()).last().unwrap();
+    let uncovered = from - first(&pith);
+    assert!(uncovered >= STEPS && after - before <= uncovered * 100 + STEPS * 80, "{} for {uncovered}", after - before);
+}
+
+/// The allocations of a cycle of frames, once the buffers have grown. `state` gives the top line, and the lengths of
+/// the streaming row and of the draft.
+fn steady_allocations(mode: Mode, state: fn(usize) -> (usize, usize, usize)) -> u64 {
+    let link = "https://example.com/é".into();
+    let line = |number: usize| {
+        let mut line =
+            Line::styled(&format!("{number} 中文 👩‍💻 ").repeat(4), Style::PLAIN.fg(Color::Index(number as u8)));
+        line.push_span(Span { text: "link", style: Style::PLAIN, link: Some(&link) });
+        line
+    };
+    let (lines, text) = (Vec::from_iter((0..CYCLE + SIZE.rows).map(line)), "typed ".repeat(CYCLE));
+    let mut screen = Screen::new(mode, SIZE, Capabilities { synchronized_output: true, ..Capabilities::default() });
+    let mut cycle = || {
+        let before = allocations();
+        for (top, streamed, typed) in (0..CYCLE).map(state) {
+            let mut canvas = screen.frame(SIZE.rows, 1);
+            for (y, line) in lines[top..top + SIZE.rows - 2].iter().enumerate() {
+                canvas.line(0, y, line);
+            }
+            canvas.text(0, SIZE.rows - 2, &text[..streamed], Style::PLAIN);
+            canvas.text(0, SIZE.rows - 1, &text[..typed], Style::PLAIN);
+            canvas.set_caret(typed, SIZE.rows - 1);
+            screen.present(Budget::UNLIMITED);
+            assert!(screen.output().drain(..).count() > 0);
+        }
+        allocations() - before
+    };
+    assert!(cycle() > 0, "the first frames must be counted");
+    cycle();
+    cycle()
+}
+
+#[test]
+fn a_steady_frame_allocates_nothing() {
+    for mode in [Mode::Fullscreen, Mode::Regular] {
+        assert_eq!(steady_allocations(mode, |frame| (0, 0, frame)), 0, "typing");
+        assert_eq!(steady_allocations(mode, |frame| (0, frame * 2, 0)), 0, "streaming");
+        assert_eq!(steady_allocations(mode, |frame| (frame, 0, 0)), 0, "scrolling");
+    }
+}
