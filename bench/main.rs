@@ -4,6 +4,7 @@ mod agent;
 mod config;
 mod editor;
 mod extension;
+mod frames;
 mod link;
 mod provider;
 mod render;

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use divan::Bencher;
 use divan::counter::BytesCount;
-use pith::term::{Budget, Capabilities, Color, Decoder, Line, Mode, Screen, Size, Style};
+use pith::term::Decoder;
 
-const SIZE: Size = Size { cols: 120, rows: 40 };
+use crate::frames::{Change, Frames};
 
 #[divan::bench(args = ["keys", "paste"])]
 fn decode(bencher: Bencher, kind: &str) {
@@ -24,58 +24,8 @@ fn decode(bencher: Bencher, kind: &str) {
     });
 }
 
-/// What changes from one frame to the next.
-#[derive(Clone, Copy, Debug)]
-enum Change {
-    Typing,
-    Streaming,
-    Scrolling,
-    Everything,
-}
-
-impl Change {
-    const ALL: [Change; 4] = [Change::Typing, Change::Streaming, Change::Scrolling, Change::Everything];
-
-    /// The first row in view, the length of the last, and the length of the draft.
-    fn state(self, frame: usize) -> (usize, usize, usize) {
-        match self {
-            Change::Typing => (0, 0, frame % 100),
-            Change::Streaming => (0, frame * 4 % 100, 0),
-            Change::Scrolling => (frame % 500, 0, 0),
-            Change::Everything => (frame % 10 * 50, 0, 0),
-        }
-    }
-}
-
-const TAIL: &str =
-    "the quick brown fox jumps over the lazy dog while five boxing wizards jump quickly past a sphinx of quartz";
-
-/// Rows of plain text, a coloured word, and plain text again.
-fn rows() -> Vec<[String; 3]> {
-    let words: Vec<_> = TAIL.split(' ').collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut text = |count| (0..count).map(|_| format!("{} ", words[random.usize(..words.len())])).collect::<String>();
-    (0..600).map(|_| [text(7), text(1), text(7)]).collect()
-}
-
 #[divan::bench(args = Change::ALL)]
 fn frame(bencher: Bencher, change: Change) {
-    let accent = Style::PLAIN.fg(Color::Index(6));
-    let line = |[before, word, after]: &[String; 3]| {
-        Line::styled(before, Style::PLAIN).with(word, accent).with(after, Style::PLAIN)
-    };
-    let lines: Vec<_> = rows().iter().map(line).collect();
-    let (mut screen, mut frames) = (Screen::new(Mode::Fullscreen, SIZE, Capabilities::default()), 0..);
-    bencher.bench_local(|| {
-        let (top, streamed, typed) = change.state(frames.next().unwrap_or(0));
-        let mut canvas = screen.frame(SIZE.rows, 1);
-        for (y, line) in lines[top..top + SIZE.rows - 2].iter().enumerate() {
-            canvas.line(0, y, line);
-        }
-        canvas.text(0, SIZE.rows - 2, &TAIL[..streamed], Style::PLAIN);
-        canvas.text(0, SIZE.rows - 1, &TAIL[..typed], Style::PLAIN);
-        canvas.set_caret(typed, SIZE.rows - 1);
-        screen.present(Budget::UNLIMITED);
-        screen.output().drain(..).count()
-    });
+    let (mut frames, mut numbers) = (Frames::new(), 0..);
+    bencher.bench_local(|| frames.draw(change, numbers.next().unwrap_or(0)));
 }

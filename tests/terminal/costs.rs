@@ -5,6 +5,7 @@ use pith::ui::bench::{Counting, allocations};
 use pith_testkit::sandbox::Sandbox;
 use pith_testkit::server::{Gate, say};
 use pith_testkit::terminal::{FULLSCREEN, MODES, Terminal};
+use serde_json::json;
 
 use crate::{exchange, numbered};
 
@@ -47,19 +48,17 @@ fn a_token_costs_little_more_than_its_text_in_a_session_of_any_length() {
 fn a_scroll_step_costs_the_rows_that_it_uncovers() {
     const STEPS: usize = 40;
     let sandbox = Sandbox::new();
-    let pith = sandbox.open(&FULLSCREEN);
+    let pith = sandbox.settings(json!({"fullscreenWheelScrollLines": 1})).open(&FULLSCREEN);
     let rows: String =
         (1..=500).map(|number| format!("- row {number}. {}\n", format!("{number} ").repeat(15))).collect();
     exchange(&sandbox, &pith, &rows);
-    let step = || {
-        let top = pith.view(|view| view.rows().remove(0));
-        written(pith.mouse(64, (5, 5)).wait("a scroll", |view| view.rows()[0] != top && view.rows()[0].contains("row")))
-    };
-    let first = |pith: &Terminal| pith.screen().split(['w', '.']).nth(1).unwrap().trim().parse::<usize>().unwrap();
-    let (before, from) = (step(), first(&pith));
-    let after = (0..STEPS).map(|_| step()).last().unwrap();
-    let uncovered = from - first(&pith);
-    assert!(uncovered >= STEPS && after - before <= uncovered * 100 + STEPS * 80, "{} for {uncovered}", after - before);
+    let top = pith.view(|view| (1..=500).find(|number| view.rows()[0].contains(&format!("row {number}.")))).unwrap();
+    let step = |count: usize| written(pith.mouse(64, (5, 5)).wait_for(&format!("row {}.", top - count)));
+    // The first step also brings up the scrollbar.
+    let before = step(1);
+    let cost = ((2..=STEPS + 1).map(step).max().unwrap() - before) / STEPS;
+    // A row of 70 cells, the scroll, and the scrollbar's mended cells, with their colours in 24 bits.
+    assert!(cost <= 220, "{cost}");
 }
 
 /// The allocations of a cycle of frames, once the buffers have grown. `state` gives the top line, and the lengths of

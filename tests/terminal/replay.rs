@@ -14,7 +14,7 @@ fn the_built_in_session_plays_with_nothing_set_up() {
         fs::remove_dir_all(&sandbox.agent_dir).unwrap();
         let mut pith = Setup::sized(100, 90).open(&sandbox, &[&["--replay", "--speed", "1000"], &mode[..]].concat());
         let screen = pith.wait_for("Ctrl+D to quit.").wait_gone("Working").screen();
-        for shown in ["long outage", "The backoff is", "src/retry.rs", "+2 -1", "3 passed", "4.6 hours │", "demo"] {
+        for shown in ["long outage", "The backoff is", "src/retry.rs", "+2 -1", "3 passed", "16   4.6 hours", "demo"] {
             assert!(screen.contains(shown), "no {shown:?} in:\n{screen}");
         }
         pith.quit();
@@ -34,7 +34,8 @@ fn a_session_ends_as_it_looks_when_resumed_and_nothing_is_run_sent_or_saved() {
 
     let mut pith = Setup::sized(80, 50).open(&sandbox, &["--replay", "--speed", "50x", path]);
     let played = pith.wait_for("FINISHED").wait_gone("to stop").screen();
-    pith.submit("more").wait_for("This is a replay").wait_draft("more").quit();
+    pith.submit("more").wait_for("This is a replay").wait_draft("more");
+    pith.quit();
     assert_eq!(sandbox.server.requests().len(), 2);
     assert!(!sandbox.project.join("mark").exists());
     assert_eq!((sandbox.sessions().len(), sandbox.read(path)), (1, saved));

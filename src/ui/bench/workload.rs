@@ -46,7 +46,7 @@ const WORDS: &str =
 pub(super) enum Step {
     /// Events of Chat Completions, as a server sends them.
     Wire(String),
-    Event(Event),
+    Event(Box<Event>),
     Key(KeyAction),
 }
 
@@ -106,7 +106,7 @@ fn stream(name: &'static str, text: String, step_bytes: usize) -> Workload {
 
 fn session(recording: Recording) -> Workload {
     let mut script = Script::default();
-    let steps = recording.flat_map(move |message| script.cues(message)).map(|(_, event)| Step::Event(event));
+    let steps = recording.flat_map(move |message| script.cues(message)).map(|(_, event)| Step::Event(event.into()));
     Workload { name: "session", steps: Box::new(steps), scrolls: false }
 }
 

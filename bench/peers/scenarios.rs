@@ -1,0 +1,186 @@
+//! What each program is put through.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::server::{Gate, Step, answer, say};
+use pith_testkit::terminal::{Link, Terminal};
+use serde_json::json;
+
+use crate::program::{Kind, Program};
+use crate::usage::{cpu_millis, megabytes};
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub figures: &'static [&'static str],
+    /// Gives the figures in order, or none if the program lacks the feature.
+    pub run: fn(&Program) -> Vec<f64>,
+}
+
+pub const SCENARIOS: [Scenario; 6] = [
+    Scenario { name: "start", figures: &["until a key shows, ms"], run: start },
+    Scenario { name: "keys", figures: &["echo, ms", "bytes a key", "memory at rest, MB"], run: keys },
+    Scenario { name: "stream", figures: &["CPU, ms", "wire bytes a byte of text"], run: stream },
+    Scenario { name: "burst", figures: &["until the end shows, ms", "memory, MB"], run: burst },
+    Scenario { name: "thin", figures: &["median echo, ms", "slowest echo, ms"], run: thin },
+    Scenario { name: "resume", figures: &["until a key shows, ms", "echo, ms", "memory, MB"], run: resume },
+];
+
+const STARTS: usize = 5;
+const KEYS: usize = 40;
+/// Slow enough that no program takes the keys for a paste.
+const KEY_PAUSE: Duration = Duration::from_millis(50);
+/// No more keys are typed after this long.
+const TYPING_LIMIT: Duration = Duration::from_secs(10);
+/// For what a program does after its first frame.
+const SETTLE: Duration = Duration::from_secs(2);
+/// 200 tokens a second, of four characters each.
+const TOKEN_PAUSE: Duration = Duration::from_millis(5);
+const STREAM_BYTES: usize = 8_000;
+const BURST_BYTES: usize = 500_000;
+const THIN: Link = Link { bits_per_second: Some(32_000), round_trip: Duration::from_millis(150) };
+const EXCHANGES: usize = 2_000;
+const REPLY_BYTES: usize = 2_000;
+const END: &str = "Finis";
+
+fn start(program: &Program) -> Vec<f64> {
+    let sandbox = program.sandbox();
+    let once = |_| {
+        let started = Instant::now();
+        let _terminal = program.open(&sandbox, Link::default(), &[]);
+        millis_since(started)
+    };
+    vec![median((0..STARTS).map(once).collect())]
+}
+
+fn keys(program: &Program) -> Vec<f64> {
+    let sandbox = program.sandbox();
+    let terminal = program.open(&sandbox, Link::default(), &[]);
+    sleep(SETTLE);
+    let (memory, before, echoes) = (megabytes(terminal.id()), written(&terminal), echoes(&terminal));
+    let bytes = (written(&terminal) - before) / echoes.len() as f64;
+    vec![median(echoes), bytes, memory]
+}
+
+fn stream(program: &Program) -> Vec<f64> {
+    let (sandbox, text) = (program.sandbox(), markdown(STREAM_BYTES, 1));
+    let (terminal, gate) = ask(program, &sandbox, Link::default(), say(&text).paced(TOKEN_PAUSE));
+    let (cpu, bytes) = (cpu_millis(terminal.id()), written(&terminal));
+    gate.open();
+    terminal.wait_for(END);
+    vec![cpu_millis(terminal.id()) - cpu, (written(&terminal) - bytes) / text.len() as f64]
+}
+
+fn burst(program: &Program) -> Vec<f64> {
+    let sandbox = program.sandbox();
+    let (terminal, gate) = ask(program, &sandbox, Link::default(), say(markdown(BURST_BYTES, 1)));
+    let started = Instant::now();
+    gate.open();
+    terminal.wait_for(END);
+    vec![millis_since(started), megabytes(terminal.id())]
+}
+
+fn thin(program: &Program) -> Vec<f64> {
+    let sandbox = program.sandbox();
+    let (terminal, gate) = ask(program, &sandbox, THIN, say(markdown(2 * STREAM_BYTES, 1)).paced(TOKEN_PAUSE));
+    gate.open();
+    sleep(SETTLE);
+    let echoes = echoes(&terminal);
+    vec![median(echoes.clone()), echoes.into_iter().fold(0.0, f64::max)]
+}
+
+fn resume(program: &Program) -> Vec<f64> {
+    if !matches!(program.kind, Kind::Pith | Kind::Pi) {
+        return Vec::new();
+    }
+    let sandbox = program.sandbox();
+    sandbox.file("long.jsonl", long_session(&sandbox));
+    let started = Instant::now();
+    let terminal = program.open(&sandbox, Link::default(), &["--session", "./long.jsonl"]);
+    terminal.wait_for(END);
+    let ready = millis_since(started);
+    sleep(SETTLE);
+    vec![ready, median(echoes(&terminal)), megabytes(terminal.id())]
+}
+
+/// Starts the program and sends a prompt. The reply, which closes with [`END`], waits for the gate.
+fn ask(program: &Program, sandbox: &Sandbox, link: Link, reply: Step) -> (Terminal, Gate) {
+    let gate = Gate::new();
+    let reply = reply.say(format!("{END}\n")).hold(&gate);
+    // A request that offers no tools asks for the session's title.
+    let has_tools = |body: &serde_json::Value| body["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    sandbox.server.otherwise(answer(move |it| if has_tools(&it.body) { reply.clone() } else { say("Title") }));
+    let terminal = program.open(sandbox, link, &[]);
+    sleep(SETTLE);
+    terminal.keys("<enter>");
+    gate.wait_until_reached();
+    (terminal, gate)
+}
+
+/// Types keys, each after the last has shown, and returns how long each took to show.
+fn echoes(terminal: &Terminal) -> Vec<f64> {
+    let began = Instant::now();
+    let echo = |count: usize| {
+        sleep(KEY_PAUSE);
+        let (mut seen, pressed) = (terminal.view(|view| view.output.len()), Instant::now());
+        let mut took = 0.0;
+        terminal.send("^").wait("an echo", |view| {
+            // Taken before the screen is read, which is the emulator's time and not the program's.
+            took = millis_since(pressed);
+            std::mem::replace(&mut seen, view.output.len()) < view.output.len()
+                && view.screen().matches('^').count() >= count
+        });
+        took
+    };
+    (1..=KEYS).take_while(|_| began.elapsed() < TYPING_LIMIT).map(echo).collect()
+}
+
+/// Headings, paragraphs, lists, code and tables.
+fn markdown(bytes: usize, seed: u64) -> String {
+    const PART: &str = "## ~ ~\n\n~ ~ ~ ~ **~** ~ ~ `~` ~ ~ ~ ~ ~ ~ ~ ~ ~, ~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ~ ~.\n\n- ~ ~ ~ ~\n- ~ ~ ~\n\n\
+        ```rust\nfn ~(~: u32) -> u32 {\n    ~(\"~ ~\") + 1\n}\n```\n\n| ~ | ~ |\n|-|-|\n| ~ ~ | ~ |\n| ~ | ~ ~ |\n\n";
+    let words: Vec<_> =
+        "a the of river stone bridge carries under morning light across every village road".split(' ').collect();
+    let (mut random, mut text) = (fastrand::Rng::with_seed(seed), String::new());
+    while text.len() < bytes {
+        let mut pieces = PART.split('~');
+        text.extend(pieces.next());
+        pieces.for_each(|piece| text.extend([words[random.usize(..words.len())], piece]));
+    }
+    text
+}
+
+fn long_session(sandbox: &Sandbox) -> String {
+    const TIME: &str = "2026-01-01T00:00:00.000Z";
+    let header = json!({"type": "session", "version": 3, "id": "long", "timestamp": TIME, "cwd": sandbox.project});
+    let cost = json!({"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0});
+    let usage = json!({"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 2, "cost": cost});
+    let entry = |number: usize| {
+        let message = match number % 2 {
+            0 => json!({"role": "user", "content": [{"type": "text", "text": "Go on."}], "timestamp": 0}),
+            _ => json!({
+                "role": "assistant", "content": [{"type": "text", "text": markdown(REPLY_BYTES, number as u64) + END}],
+                "api": "openai-completions", "provider": "mock", "model": "mock", "usage": usage, "stopReason": "stop",
+                "timestamp": 0,
+            }),
+        };
+        let id = |number: usize| format!("{number:08x}");
+        let parent = number.checked_sub(1).map(id);
+        json!({"type": "message", "id": id(number), "parentId": parent, "timestamp": TIME, "message": message})
+    };
+    [header].into_iter().chain((0..2 * EXCHANGES).map(entry)).map(|line| format!("{line}\n")).collect()
+}
+
+fn written(terminal: &Terminal) -> f64 {
+    terminal.view(|view| view.output.len()) as f64
+}
+
+fn millis_since(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e3
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
