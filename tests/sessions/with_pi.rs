@@ -42,8 +42,7 @@ fn as_floats(value: Value) -> Value {
 fn branch_and_compact(sandbox: &Sandbox, program: &Terminal) {
     let count = |kind: &str| of_type(&sandbox.sessions()[0], kind).len();
     sandbox.file("a.txt", "content");
-    program.wait_for("%/");
-    converse(sandbox, program, "the oldest prompt");
+    program.wait_for("First reply.").wait_gone("Working");
     sandbox.server.script([call("read", json!({"path": "a.txt"})), say("It is read.")]);
     program.submit(&"a kept prompt ".repeat(20)).wait_for("It is read.").wait_gone("Working");
     program.submit("!echo hi; exit 3");
@@ -84,7 +83,9 @@ fn each_continues_the_others_branched_and_compacted_session() {
     for author in &programs {
         let sandbox = Sandbox::new();
         sandbox.env("PI_OFFLINE", "1").settings(json!({"compaction": {"keepRecentTokens": 80}}));
-        branch_and_compact(&sandbox, &Setup::sized(100, 60).start(sandbox.program(author, &[])));
+        // Pi draws before it takes a prompt, so the first goes on the command line.
+        sandbox.server.script([say("First reply.")]);
+        branch_and_compact(&sandbox, &Setup::sized(100, 60).start(sandbox.program(author, &["the oldest prompt"])));
 
         let [by_pi, by_pith] =
             programs.each_ref().map(|program| conversation(&sandbox, program, &sandbox.sessions()[0]));
