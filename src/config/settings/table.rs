@@ -195,7 +195,7 @@ settings! {
         /// More extension files and folders, and filters on those found.
         "extensions" extensions: Vec<String> = [];
         /// Seconds for which an extension may keep the agent waiting in silence before it is stopped.
-        "extensionTimeout" extension_timeout: u64 = 10, 1..=3600;
+        "extensionTimeout" extension_timeout: u64 = 30, 1..=3600;
         /// More skill files and folders, and filters on those found.
         "skills" skills: Vec<String> = [];
         /// More prompt template files and folders, and filters on those found.

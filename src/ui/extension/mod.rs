@@ -15,8 +15,10 @@ mod tables;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use serde_json::Value;
+use smol::Timer;
 
 pub use ansi::parse;
 pub use complete::Completions;
@@ -28,6 +30,9 @@ use crate::agent::extension::{Extension, Extensions, Front};
 use crate::agent::{Cancel, Pending};
 use crate::config::paths::abbreviate;
 use crate::term::{Key, Line, Point, State};
+
+/// Starting processes takes every core of a small machine, so the first keys and the terminal's answers go before it.
+const HEAD_START: Duration = Duration::from_millis(50);
 
 /// Things that go when their extension does.
 type Named<T> = RefCell<BTreeMap<String, (Rc<Extension>, T)>>;
@@ -103,8 +108,14 @@ impl Stage {
             transcript_news: Cell::default(),
             reported: RefCell::default(),
         });
-        let first_frame = stage.first_frame.clone();
-        stage.extensions().start(stage.clone(), async move { first_frame.wait().await });
+        let (first_frame, config) = (stage.first_frame.clone(), cx.config.clone());
+        stage.extensions().start(stage.clone(), async move {
+            first_frame.wait().await;
+            // Most users have none, and then nothing should wait.
+            if !config.resources().extensions.is_empty() {
+                Timer::after(HEAD_START).await;
+            }
+        });
         stage
     }
 
