@@ -48,7 +48,6 @@ pub fn built_in() -> Vec<Command> {
         row("changelog", "", "Show what each release changed", super::resources::changelog),
         row("bug", "[description]", "Write a bug report to a local file", super::resources::bug),
         row("debug", "", "Write a debug log with this conversation", |_, _| Action::Inspect(super::resources::debug)),
-        row("debug", "", "Write a debug log with this conversation", super::resources::debug),
         row("settings", "[search]", "Change settings and the theme", super::settings::open),
         row("copy", "", "Copy the last reply", copy_reply),
         row("mode", "[fullscreen|regular]", "Switch the screen mode for this run", switch_mode)
