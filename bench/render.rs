@@ -97,6 +97,8 @@ fn change(bencher: Bencher, what: &str) {
                 _ => look.theme = Rc::new(if look.theme.is_dark() { Theme::light() } else { Theme::dark() }),
             }
             transcript.set_look(look.clone());
+            // Going back and forth would otherwise find both states in the cache.
+            transcript.refresh();
             screen(transcript, None)
         });
     });

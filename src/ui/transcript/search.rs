@@ -1,8 +1,8 @@
 //! Searching the whole transcript, folded parts included, from the newest text back.
 //!
 //! A match is in the text as it is shown, in any letter case, and may run across wrapped rows. Laying out a large
-//! session would take seconds, so a stored block is first sieved: its line of the file must hold the query's longest
-//! word. And the search pauses once it is well ahead of the user.
+//! session would take seconds, so a stored block is first sieved: its line of the file must hold each word of the
+//! query. And the search pauses once it is well ahead of the user.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -36,7 +36,9 @@ pub struct Hit {
 
 pub struct Search {
     query: Finder<'static>,
-    word: Finder<'static>,
+    words: Vec<Finder<'static>>,
+    /// The last reply that was sieved, by its index, and whether it passed. Each of its calls' results asks.
+    sieved: Option<(usize, bool)>,
     /// Whether the query has letters beyond ASCII with an upper case.
     is_foreign: bool,
     /// Newest first.
@@ -50,9 +52,9 @@ impl Search {
     pub fn new(query: &str) -> Search {
         let is_foreign = query.chars().any(|c| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()));
         let query = String::from_utf8(fold(query.into(), is_foreign)).unwrap_or_default();
-        let word = query.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default();
-        let (left, word) = (query.is_empty().then_some(0), Finder::new(word).into_owned());
-        Search { query: Finder::new(&query).into_owned(), word, is_foreign, matches: Vec::new(), current: 0, left }
+        let words = query.split(|c: char| !c.is_alphanumeric()).map(|word| Finder::new(word).into_owned()).collect();
+        let (left, query) = (query.is_empty().then_some(0), Finder::new(&query).into_owned());
+        Search { query, words, sieved: None, is_foreign, matches: Vec::new(), current: 0, left }
     }
 
     /// Searches for a moment. True if it has more to do.
@@ -107,13 +109,21 @@ impl Search {
         hits
     }
 
-    fn may_match(&self, entry: &Entry, reply: Option<&Entry>) -> bool {
-        let holds_word = |entry: &Entry| {
-            let line = fold(entry.line(), self.is_foreign);
-            let may_be_escaped = !self.word.needle().is_ascii() && memchr::memmem::find(&line, b"\\u").is_some();
-            may_be_escaped || self.word.find(&line).is_some()
-        };
-        holds_word(entry) || entry.kind() == Kind::ToolResult && reply.is_some_and(holds_word)
+    fn may_match(&mut self, entry: &Entry, reply: Option<&Entry>) -> bool {
+        self.sieve(entry) || entry.kind() == Kind::ToolResult && reply.is_some_and(|reply| self.sieve(reply))
+    }
+
+    fn sieve(&mut self, entry: &Entry) -> bool {
+        if let Some((_, passed)) = self.sieved.filter(|(index, _)| *index == entry.index()) {
+            return passed;
+        }
+        let line = fold(entry.line(), self.is_foreign);
+        let may_be_escaped = |word: &Finder| !word.needle().is_ascii() && memchr::memmem::find(&line, b"\\u").is_some();
+        let passed = self.words.iter().all(|word| word.find(&line).is_some() || may_be_escaped(word));
+        if entry.kind() == Kind::Assistant {
+            self.sieved = Some((entry.index(), passed));
+        }
+        passed
     }
 
     fn search(&mut self, transcript: &Transcript, block: usize, parts: &[Part]) {
