@@ -54,6 +54,17 @@ impl Modes {
     }
 }
 
+/// What turns off the modes of a process that cannot say which it had on.
+pub fn undo_any(capabilities: &Capabilities) -> String {
+    let (mut modes, unsent) = (Modes::default(), &mut Vec::new());
+    modes.enter(Mode::Fullscreen, capabilities, unsent);
+    for switch in [MODIFY_OTHER_KEYS, KITTY_KEYS] {
+        modes.set(switch, !capabilities.basic, unsent);
+    }
+    // Leaving the alternate screen restores the main one's saved cursor, even if that screen was never left.
+    format!("\x1b7{}", modes.undo())
+}
+
 pub fn ask_features(asks_modes: bool, out: &mut Vec<u8>) {
     out.extend_from_slice(b"\x1b[?u\x1b[>q\x1b[16t\x1b[?996n\x1b]7501;?\x1b\\");
     if asks_modes {

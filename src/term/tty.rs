@@ -1,4 +1,5 @@
-//! The terminal's file descriptor, and the guard that gives it back as it was found: on drop, and on a panic.
+//! The terminal's file descriptor, and the guard that gives it back as it was found: on drop, on a panic, and from
+//! outside for a process that was killed.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -8,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{self, OptionalActions, Termios};
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
-use super::Size;
+use super::{Capabilities, Environment, Preferences, Size, modes};
 
 /// Larger windows are drawn as if they had this size.
 const LARGEST: Size = Size { cols: 2000, rows: 1000 };
@@ -128,8 +129,36 @@ fn or_nothing(result: io::Result<usize>) -> io::Result<usize> {
     }
 }
 
+/// A terminal's state from before another process takes it over, for the case that it is killed.
+pub struct Rescue<'a> {
+    fd: BorrowedFd<'a>,
+    found: Termios,
+}
+
+impl<'a> Rescue<'a> {
+    pub fn prepare(fd: BorrowedFd<'a>) -> Option<Self> {
+        Some(Rescue { fd, found: termios::tcgetattr(fd).ok()? })
+    }
+
+    /// Restores the terminal if the other process has left it raw.
+    pub fn run(self) {
+        let is_raw = |state: &Termios| !state.local_modes.contains(LocalModes::ISIG);
+        if !is_raw(&self.found)
+            && termios::tcgetattr(self.fd).is_ok_and(|state| is_raw(&state))
+            && let Ok(tty) = Tty::open(self.fd)
+        {
+            let modes = modes::undo_any(&Capabilities::guess(&Environment::of_process(), Preferences::default()));
+            put_back(Undo { file: tty.0.clone(), termios: self.found, modes });
+        }
+    }
+}
+
 fn restore_abruptly() {
-    let Some(Undo { file, termios, modes }) = undo().take() else { return };
+    let pending = undo().take();
+    pending.into_iter().for_each(put_back);
+}
+
+fn put_back(Undo { file, termios, modes }: Undo) {
     let (tty, deadline) = (Tty(file), Instant::now() + LAST_WRITE);
     let mut bytes = format!("{END_FRAME}{modes}\r\n").into_bytes();
     while tty.write(&mut bytes).is_ok() && !bytes.is_empty() && Instant::now() < deadline {

@@ -58,6 +58,18 @@ fn a_hang_up_ends_pith_and_its_tools_even_where_the_signal_is_ignored() {
     }
 }
 
+#[test]
+fn a_worker_that_is_killed_leaves_the_terminal_usable() {
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        let mut pith = sandbox.open(&mode);
+        pith.wait("its modes", |view| view.mode().contains(TermMode::DISAMBIGUATE_ESC_CODES));
+        pith.submit("!kill -9 $PPID");
+        assert_eq!(pith.wait_exit(), 128 + libc::SIGKILL);
+        assert_eq!((pith.is_raw(), pith.view(|view| view.mode())), (false, TermMode::default()));
+    }
+}
+
 /// The test runs itself on a pty, as a program that uses the terminal layer.
 #[test]
 fn a_panic_restores_the_terminal() {

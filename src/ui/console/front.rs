@@ -1,10 +1,11 @@
-//! The process that the shell waits for. It only passes signals on to the worker, which has the terminal.
+//! The process that the shell waits for. It passes signals on to the worker, which has the terminal, and restores that
+//! if the worker is killed.
 //!
 //! A process with threads cannot give the shell back and live on, so the interactive mode forks before it has any.
 //! `pith attach` is a front too, for a worker that it did not start.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -12,11 +13,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, waitpid};
+use rustix::stdio::stdin;
 
 use super::door;
 use super::wire::{self, Description, Order, Request};
 use crate::config::Config;
-use crate::term::Environment;
+use crate::term::{Environment, Rescue};
 
 /// How long a worker may take to describe itself. A suspended one never does.
 const DESCRIBE_WAIT: Duration = Duration::from_secs(1);
@@ -30,6 +32,7 @@ pub struct Front(pub(super) UnixStream);
 /// Forks, and returns only in the worker. It must be called while the process has one thread.
 pub fn split() -> Result<Front> {
     let (to_worker, to_front) = UnixStream::pair()?;
+    let rescue = Rescue::prepare(stdin());
     // SAFETY: with no other thread, no lock can be held in the child.
     match unsafe { libc::fork() } {
         ..0 => Err(io::Error::last_os_error()).context("Cannot start pith's worker process"),
@@ -39,7 +42,7 @@ pub fn split() -> Result<Front> {
         }
         worker => {
             drop(to_front);
-            std::process::exit(if serve(&to_worker) { 0 } else { exit_code_of(worker) });
+            std::process::exit(if serve(&to_worker, rescue) { 0 } else { exit_code_of(worker) });
         }
     }
 }
@@ -82,13 +85,14 @@ fn describe(socket: &Path) -> io::Result<Description> {
 pub fn attach(config: &Config, pid: u32) -> Result<()> {
     let stream =
         UnixStream::connect(door::socket_of(config, pid)).with_context(|| format!("Cannot reach pith {pid}"))?;
+    let rescue = Rescue::prepare(stdin());
     wire::send(&stream, &Request::Attach(Environment::of_process().0))?;
-    wire::send_descriptor(&stream, io::stdin().as_fd())?;
-    serve(&stream).then_some(()).with_context(|| format!("pith {pid} ended unexpectedly"))
+    wire::send_descriptor(&stream, stdin())?;
+    serve(&stream, rescue).then_some(()).with_context(|| format!("pith {pid} ended unexpectedly"))
 }
 
 /// Returns whether the worker said goodbye, rather than just ending.
-fn serve(worker: &UnixStream) -> bool {
+fn serve(worker: &UnixStream, rescue: Option<Rescue>) -> bool {
     WORKER.store(worker.as_raw_fd(), Ordering::Relaxed);
     for signal in [libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT, libc::SIGQUIT] {
         // SAFETY: the handler makes one call, which is safe in a handler.
@@ -106,6 +110,7 @@ fn serve(worker: &UnixStream) -> bool {
             }
         }
     }
+    rescue.into_iter().for_each(Rescue::run);
     false
 }
 
