@@ -87,7 +87,7 @@ pub fn open(flags: &SessionFlags, config: &Config, interactive: bool) -> Result<
         Session::create(&store, &cwd)
     };
     if session.cwd() != &*cwd {
-        config.change_dir(session.cwd());
+        config.start_in(session.cwd());
     }
     if let Some(name) = &flags.name {
         session.set_name(name);

@@ -65,6 +65,8 @@ pub struct Overrides {
 pub struct Config {
     agent_dir: PathBuf,
     overrides: Overrides,
+    /// The project that the run started in, which is the only one that `--approve` trusts.
+    first_project: RefCell<Rc<Path>>,
     /// Settings that flags gave.
     flags: RefCell<Layer>,
     /// The resources that running extensions offer.
@@ -93,10 +95,10 @@ impl Loaded {
         if scope == Scope::Project { &self.project } else { &self.user }
     }
 
-    fn read(agent_dir: &Path, cwd: Rc<Path>, answer: Option<bool>, overrides: &Overrides) -> Self {
+    fn read(agent_dir: &Path, cwd: Rc<Path>, answer: Option<bool>, flag: Option<bool>) -> Self {
         let mut problems = Vec::new();
         let user = Layer::read(&agent_dir.join("settings.json"), Scope::User, &mut problems);
-        let trust = answer.or(overrides.trust).or_else(|| match trust::saved(agent_dir, &cwd) {
+        let trust = answer.or(flag).or_else(|| match trust::saved(agent_dir, &cwd) {
             Ok(Some(decision)) => Some(decision.trusted),
             Ok(None) => match Settings::merge(&[&user]).default_project_trust {
                 DefaultTrust::Ask => None,
@@ -122,8 +124,16 @@ impl Loaded {
 impl Config {
     /// Reads the settings. Resources are read when first asked for.
     pub fn load(agent_dir: PathBuf, cwd: &Path, overrides: Overrides) -> Rc<Self> {
-        let loaded = RefCell::new(Loaded::read(&agent_dir, cwd.into(), None, &overrides));
-        Rc::new(Self { agent_dir, overrides, flags: RefCell::default(), offered: RefCell::default(), loaded })
+        let loaded = RefCell::new(Loaded::read(&agent_dir, cwd.into(), None, overrides.trust));
+        let first_project = RefCell::new(cwd.into());
+        Rc::new(Self {
+            agent_dir,
+            overrides,
+            first_project,
+            flags: RefCell::default(),
+            offered: RefCell::default(),
+            loaded,
+        })
     }
 
     /// Reads every file again.
@@ -134,7 +144,14 @@ impl Config {
     /// Moves to another working directory, as resuming its session does, and reads every file again.
     pub fn change_dir(&self, cwd: &Path) {
         let answer = self.loaded.borrow().answer.filter(|_| *self.cwd() == *cwd);
-        self.loaded.replace(Loaded::read(&self.agent_dir, cwd.into(), answer, &self.overrides));
+        let flag = self.overrides.trust.filter(|trusts| !trusts || **self.first_project.borrow() == *cwd);
+        self.loaded.replace(Loaded::read(&self.agent_dir, cwd.into(), answer, flag));
+    }
+
+    /// [Moves](Self::change_dir) to the directory of the session that the command line names.
+    pub fn start_in(&self, cwd: &Path) {
+        self.first_project.replace(cwd.into());
+        self.change_dir(cwd);
     }
 
     /// Whether a feature that Pi counts among its extensions, such as `mcp`, is switched on.

@@ -65,6 +65,20 @@ fn a_session_of_another_project_brings_that_project_s_question() {
 }
 
 #[test]
+fn approving_one_project_does_not_trust_another_that_is_opened_later() {
+    let sandbox = Sandbox::new();
+    skill(&sandbox, "../other/.pi/skills", "theirs");
+    let mut command = sandbox.command(&["-p", "earlier"]);
+    command.current_dir(sandbox.root.join("other"));
+    Process::start(command).finish().success();
+    let path = sandbox.sessions()[0].display().to_string();
+    sandbox.open(&["--approve", "--session", &path]).wait_for("[Skills] theirs");
+    let pith = sandbox.open(&["--approve"]);
+    pith.submit("/resume").wait_for("Sessions here").keys("<tab>").wait_for("earlier").keys("<enter>");
+    assert!(!pith.wait_for(QUESTION).screen().contains("[Skills] theirs"));
+}
+
+#[test]
 fn a_prompt_that_was_typed_ahead_does_not_trust_the_project() {
     let sandbox = Sandbox::new();
     skill(&sandbox, ".pi/skills", "own");
