@@ -55,6 +55,35 @@ pub fn parse_json(path: &Path, text: &str) -> Result<Value> {
     serde_json::from_str(text).map_err(|error| anyhow!("{} is not valid JSON: {error}", abbreviate(path)))
 }
 
+/// As [`read_json`], with the `//` comments and trailing commas that Pi allows in `models.json`.
+pub fn read_commented_json(path: &Path) -> Result<Option<Value>> {
+    read_text(path)?.filter(|text| !text.trim().is_empty()).map(|text| parse_json(path, &plain_json(&text))).transpose()
+}
+
+/// Blanks comments and trailing commas, so that errors keep their positions.
+fn plain_json(text: &str) -> String {
+    let mut bytes = text.as_bytes().to_vec();
+    let (mut at, mut in_string, mut comma) = (0, false, None);
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'\\' if in_string => at += 1,
+            b'"' => (in_string, comma) = (!in_string, None),
+            _ if in_string || byte.is_ascii_whitespace() => {}
+            b'/' if bytes.get(at + 1) == Some(&b'/') => {
+                bytes[at..].iter_mut().take_while(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            }
+            b',' => comma = Some(at),
+            _ => {
+                if let Some(comma) = comma.take().filter(|_| matches!(byte, b'}' | b']')) {
+                    bytes[comma] = b' ';
+                }
+            }
+        }
+        at += 1;
+    }
+    String::from_utf8_lossy(&bytes).into()
+}
+
 /// Reads a file that holds one JSON object. A missing or blank file is an empty object.
 pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
     match read_json(path)? {

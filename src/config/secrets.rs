@@ -26,8 +26,9 @@ impl Secrets {
     /// Those of the files of credentials, models and MCP servers, the environment and the command line.
     pub fn gather(config: &Config) -> Self {
         let mut secrets = Self(Vec::new());
-        for name in ["auth.json", "models.json", "mcp.json", "mcp-auth.json"] {
-            let content = file::read_json(&config.agent_dir().join(name)).ok().flatten();
+        let own = ["auth.json", "models.json", "mcp-auth.json"].map(|name| config.agent_dir().join(name));
+        for path in own.into_iter().chain(config.scopes().map(|scope| config.mcp_file(scope))) {
+            let content = file::read_commented_json(&path).ok().flatten();
             content.iter().for_each(|content| secrets.add_json(content, false));
         }
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
@@ -107,6 +108,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn keys_are_known_from_a_commented_file_and_from_the_project_s_servers() {
+        let dir = tempfile::tempdir().unwrap();
+        let write = |name, text: &str| file::replace(&dir.path().join(name), text.as_bytes(), file::Access::Keep);
+        write("agent/models.json", r#"{"providers": {"own": {"apiKey": "open sesame",}}} // mine"#).unwrap();
+        write(".pi/mcp.json", r#"{"mcpServers": {"db": {"env": {"DB_PASSWORD": "hunter2"}}}}"#).unwrap();
+        let trusted = crate::config::Overrides { trust: Some(true), ..Default::default() };
+        let secrets = Secrets::gather(&Config::load(dir.path().join("agent"), dir.path(), trusted));
+        assert_eq!(secrets.remove_from("open sesame, hunter2"), "[removed], [removed]");
+    }
 
     #[test]
     fn known_values_and_look_alikes_go_and_the_rest_stays() {

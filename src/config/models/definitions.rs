@@ -197,8 +197,8 @@ fn tidy(definition: &mut Value) {
 }
 
 fn read_providers(path: &Path) -> Result<Map<String, Value>> {
-    let Some(text) = file::read_text(path)?.filter(|text| !text.trim().is_empty()) else { return Ok(Map::new()) };
-    match file::parse_json(path, &plain_json(&text))?.get_mut("providers").map(Value::take) {
+    let Some(mut json) = file::read_commented_json(path)? else { return Ok(Map::new()) };
+    match json.get_mut("providers").map(Value::take) {
         Some(Value::Object(providers)) => Ok(providers),
         _ => Err(anyhow!("{} must have the form {{\"providers\": {{…}}}}", abbreviate(path))),
     }
@@ -213,28 +213,4 @@ fn check_provider(provider: &Value) -> Result<()> {
     let has_id = |model: &Value| model["id"].as_str().is_some_and(|id| !id.is_empty());
     ensure!(items(&provider["models"]).iter().all(has_id), "each model must be an object with an \"id\"");
     Ok(())
-}
-
-/// Blanks the `//` comments and trailing commas that Pi allows in this file, so that errors keep their positions.
-fn plain_json(text: &str) -> String {
-    let mut bytes = text.as_bytes().to_vec();
-    let (mut at, mut in_string, mut comma) = (0, false, None);
-    while let Some(&byte) = bytes.get(at) {
-        match byte {
-            b'\\' if in_string => at += 1,
-            b'"' => (in_string, comma) = (!in_string, None),
-            _ if in_string || byte.is_ascii_whitespace() => {}
-            b'/' if bytes.get(at + 1) == Some(&b'/') => {
-                bytes[at..].iter_mut().take_while(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
-            }
-            b',' => comma = Some(at),
-            _ => {
-                if let Some(comma) = comma.take().filter(|_| matches!(byte, b'}' | b']')) {
-                    bytes[comma] = b' ';
-                }
-            }
-        }
-        at += 1;
-    }
-    String::from_utf8_lossy(&bytes).into()
 }
