@@ -24,6 +24,8 @@ use crate::config::settings::adjust_tools;
 use crate::config::{Settings, paths};
 use crate::session::{Block, ToolCall, ToolDeclaration};
 
+pub use walk::walker;
+
 /// In the order in which a model is told of them.
 const BUILT_IN: [&BuiltIn; 7] =
     [&read::TOOL, &bash::TOOL, &edit::TOOL, &write::TOOL, &grep::TOOL, &find::TOOL, &ls::TOOL];

@@ -1,4 +1,4 @@
-//! How the tools and attachments walk a tree: with dotfiles, without `.git`, and without what ignore files name.
+//! How tools, attachments and completion walk a tree: with dotfiles, without `.git` and what ignore files name.
 
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ignore::WalkBuilder;
 
 use super::Index;
+use crate::agent::tools::walker;
 
 const MAX_PATHS: usize = 1_000_000;
 /// How long it walks before it shows what it has, unless a new query comes.
@@ -107,11 +108,10 @@ fn serve(root: &Path, reach: Reach, queries: &Receiver<String>, answer: &dyn Fn(
 
 /// The paths below `root`, relative to it: its own entries with a `depth` of 1, and otherwise all the rest.
 fn walk(root: &Path, reach: Reach, depth: Option<usize>) -> impl Iterator<Item = String> {
-    let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(reach == Reach::Tree).hidden(false).require_git(false).max_depth(depth);
+    let mut walk = if reach == Reach::Tree { walker(root) } else { WalkBuilder::new(root) };
+    walk.standard_filters(reach == Reach::Tree).hidden(false).max_depth(depth);
     // From the very top, a walk would wander into `/proc` and every mount.
     walk.same_file_system(root.parent().is_none());
-    walk.filter_entry(move |entry| reach == Reach::Folder || entry.file_name() != ".git");
     let entries = walk.build().flatten().filter(move |entry| entry.depth() >= depth.unwrap_or(2));
     let prefix = root.join("").as_os_str().len();
     entries.take(MAX_PATHS).filter_map(move |entry| {

@@ -79,6 +79,17 @@ fn a_mention_leaves_out_what_is_ignored_until_it_is_named() {
 }
 
 #[test]
+fn an_ignore_file_above_the_repository_hides_nothing_in_it() {
+    let home = TempDir::new().unwrap();
+    fs::create_dir_all(home.path().join("project/.git")).unwrap();
+    fs::write(home.path().join(".gitignore"), "*\n").unwrap();
+    fs::write(home.path().join("project/main.rs"), "").unwrap();
+    let mut search = Search::start(home.path().join("project"), Reach::Tree, || ());
+    search.ask("main");
+    assert_eq!(search.answer(Duration::from_secs(60)).unwrap(), ["main.rs"]);
+}
+
+#[test]
 fn a_folder_gets_no_space_and_the_search_goes_on_inside() {
     assert_eq!(press("@sr<tab>"), ("@src/|".into(), ["core/", "main.rs", "make $1.sh"].map(String::from).into()));
     assert_eq!(press("@notes<tab>").0, "@\"my notes/|\"");
