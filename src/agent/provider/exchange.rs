@@ -46,7 +46,8 @@ pub(in crate::agent) fn hide(secrets: &[String], text: String) -> String {
     let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.fold(text, |text, secret| {
         // A long reason is cut short, perhaps in the middle of the secret.
-        let starts = secret.char_indices().skip(4).map(|(end, _)| format!("{}…", &secret[..end]));
+        let starts = secret.char_indices().skip(4).map(|(end, _)| &secret[..end]);
+        let starts = Vec::from_iter(starts.take_while(|start| text.contains(start)).map(|start| format!("{start}…")));
         [secret.clone()].into_iter().chain(starts).fold(text, |text, part| text.replace(&part, "[hidden]"))
     })
 }
