@@ -1,7 +1,9 @@
-//! A flag that is raised once, and that tasks and threads can test or wait for.
+//! Giving up on work: at a flag that is raised once, which tasks and threads can test or wait for, or at a time limit.
+
+use std::time::Duration;
 
 use smol::channel::{Receiver, Sender, bounded};
-use smol::future;
+use smol::{Timer, future};
 
 /// Clones share the flag. It is a channel that carries nothing but its closing.
 #[derive(Clone, Debug)]
@@ -35,4 +37,13 @@ impl Cancel {
         };
         future::or(cancelled, async { Some(work.await) }).await
     }
+}
+
+/// What `work` gives, unless it takes longer than `limit`.
+pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let too_late = async {
+        Timer::after(limit).await;
+        None
+    };
+    future::or(async { Some(work.await) }, too_late).await
 }

@@ -34,7 +34,7 @@ use anyhow::{Context, Result};
 use smol::LocalExecutor;
 
 pub use attach::{Attachment, attachment};
-pub use cancel::Cancel;
+pub use cancel::{Cancel, within};
 pub use compaction::{Leave, Moved};
 pub use event::{Compacted, CompactionReason, Event, Retry, SummaryKind};
 pub use hook::{Hook, Pending};

@@ -13,9 +13,9 @@ use smol::{LocalExecutor, future};
 
 use super::auth;
 use super::output::{print, warn};
-use crate::agent::jsonrpc::within;
 use crate::agent::mcp::auth::SignIn;
 use crate::agent::mcp::{Mcp, Server};
+use crate::agent::within;
 use crate::config::mcp::Entry;
 use crate::config::models::Registry;
 use crate::config::paths::abbreviate;

@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 
+pub use crate::term::text::inert;
+
 /// Writes to standard output. A reader that has left is no error.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -17,9 +19,4 @@ pub fn print(text: &str) -> Result<()> {
 pub fn warn(message: &str) {
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(format!("pith: {}\n", inert(message)).as_bytes());
-}
-
-/// The text without the characters that a terminal would act on.
-pub fn inert(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }

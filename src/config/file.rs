@@ -51,7 +51,7 @@ pub fn read_json(path: &Path) -> Result<Option<Value>> {
 }
 
 /// Parses the `text` of the file at `path`.
-pub fn parse_json(path: &Path, text: &str) -> Result<Value> {
+fn parse_json(path: &Path, text: &str) -> Result<Value> {
     serde_json::from_str(text).map_err(|error| anyhow!("{} is not valid JSON: {error}", abbreviate(path)))
 }
 
@@ -201,6 +201,13 @@ fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
     file.read_to_end(&mut old)?;
     let put = |bytes: &[u8]| file.write_all_at(bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
     put(content).inspect_err(|_| drop(put(&old)))
+}
+
+/// Writes a new file in the temporary folder, which only the user can read and which outlasts the process.
+pub fn keep_aside(prefix: &str, suffix: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let mut file = tempfile::Builder::new().prefix(prefix).suffix(suffix).tempfile()?;
+    file.write_all(content)?;
+    Ok(file.keep()?.1)
 }
 
 /// Pi's lock on a file: an empty directory `<file>.lock`, removed on drop.

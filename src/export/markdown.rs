@@ -3,8 +3,9 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::parts::{Part, Reader};
-use super::{legible, title};
+use super::title;
 use crate::session::{Entry, Kind, Message, Session, one_line};
+use crate::term::text::inert;
 
 /// Whether to write the `!!` commands, which the user kept from the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub fn markdown(session: &Session, hidden: Hidden) -> String {
         blocks.extend(reader.read(entry).into_iter().map(block));
     }
     blocks.extend(reader.finish().into_iter().map(block));
-    legible(&blocks.join("\n\n")) + "\n"
+    inert(&blocks.join("\n\n")) + "\n"
 }
 
 fn block(part: Part) -> String {
@@ -63,7 +64,7 @@ fn fenced(text: &str, language: &str) -> String {
 /// Markdown that cannot reach beyond itself: it has no tags, loads no images and leaves no code block open.
 fn contained(text: &str) -> String {
     // An indented start would join a list that the message before ended with.
-    let once = escape_tags(legible(text).trim_start());
+    let once = escape_tags(inert(text).trim_start());
     // Escaping a tag changes how the rest is read, so the result is checked as well.
     if escape_tags(&once) == once { once } else { fenced(text, "") }
 }

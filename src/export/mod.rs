@@ -49,11 +49,6 @@ pub fn save(session: &Session, theme: &Theme, path: &Path) -> Result<()> {
     write().with_context(|| format!("cannot export to {}", abbreviate(path)))
 }
 
-/// The text without the characters that a terminal would act on.
-fn legible(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
-}
-
 fn title(session: &Session) -> String {
     session.name().map_or_else(|| format!("Session {}", session.id()), String::from)
 }

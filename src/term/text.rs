@@ -30,6 +30,11 @@ pub fn fit(text: &str, cells: usize) -> (&str, usize) {
     (&text[..end], used)
 }
 
+/// For text that goes out past the canvas: without the characters that a terminal would act on.
+pub fn inert(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
 /// One byte is one cell.
 pub fn is_plain_ascii(text: &str) -> bool {
     // No early exit, so that the loop is vectorised.

@@ -72,7 +72,7 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
     // With no editor to put them back into, they are left on the screen.
     let unsent: String =
         agent.take_queued().iter().map(|queued| format!("Not sent: {}\n", queued.input.text)).collect();
-    _ = writeln!(io::stdout(), "\n{}", unsent.replace(|c: char| c.is_control() && c != '\n', " ").trim_end());
+    _ = writeln!(io::stdout(), "\n{}", term::text::inert(&unsent).trim_end());
     Ok(())
 }
 

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::{Extension, Extensions, Front, Offer, flags, guard, hooks, process};
-use crate::agent::Cancel;
-use crate::agent::jsonrpc::within;
+use crate::agent::{Cancel, within};
 use crate::config::paths::abbreviate;
 use crate::config::resources::{Origin, ResourceKind};
 

@@ -12,8 +12,8 @@ use super::calls::Method::{Do, Get, Later, Withdrawable};
 use super::calls::{Call, FOR_THE_FRONT, METHODS};
 use super::process::title;
 use super::{Extension, Extensions};
-use crate::agent::Cancel;
-use crate::agent::jsonrpc::{Incoming, Refusal, within};
+use crate::agent::jsonrpc::{Incoming, Refusal};
+use crate::agent::{Cancel, within};
 
 impl Extensions {
     pub(super) async fn listen(self: Rc<Self>, extension: Rc<Extension>) {

@@ -23,7 +23,6 @@ pub struct Refusal {
 
 impl Refusal {
     pub const UNKNOWN_METHOD: i64 = -32601;
-    pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL: i64 = -32603;
 
     pub fn new(code: i64, message: impl Into<String>) -> Self {

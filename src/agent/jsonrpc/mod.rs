@@ -16,12 +16,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use smol::channel::{Sender, bounded};
-use smol::{Timer, future};
+use smol::future;
 
 pub use message::{Message, Refusal};
 use pipes::{Line, Pipes};
 
 use super::shell::Group;
+use super::within;
 
 /// The most that one message may hold.
 pub const LINE_LIMIT: usize = 64 << 20;
@@ -179,13 +180,4 @@ impl Drop for Asked<'_> {
             self.peer.notify(self.peer.cancel_method, json!({"requestId": self.id}));
         }
     }
-}
-
-/// What `work` gives, unless it takes longer than `limit`.
-pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-    let too_late = async {
-        Timer::after(limit).await;
-        None
-    };
-    future::or(async { Some(work.await) }, too_late).await
 }

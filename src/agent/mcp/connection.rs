@@ -13,7 +13,8 @@ use smol::{Timer, future};
 use super::transport::Transport;
 use super::{Host, Setback, log, stateless};
 
-use crate::agent::jsonrpc::{Incoming, Refusal, within};
+use crate::agent::jsonrpc::{Incoming, Refusal};
+use crate::agent::within;
 use crate::config::mcp::{Entry, STATELESS};
 use crate::config::paths::file_url;
 

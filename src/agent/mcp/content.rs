@@ -1,12 +1,11 @@
 //! What a server returns, as blocks for the model. Images are checked and scaled, and what is too large goes to a file.
 
-use std::io::Write;
-
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::agent::image::{self, Limits};
 use crate::agent::tools::{Call, Output, Workspace};
+use crate::config::file;
 use crate::session::{Block, Image};
 
 /// More text than this loses its middle.
@@ -101,9 +100,6 @@ pub fn shorten(text: String) -> String {
     format!("{}…{dropped} chars truncated…{}\n\n[The whole text {whole}]", &text[..from], &text[to..])
 }
 
-/// The file is private to the user.
 fn save(bytes: &[u8], suffix: &str) -> Result<String> {
-    let mut file = tempfile::Builder::new().prefix("pith-mcp-").suffix(suffix).tempfile()?;
-    file.write_all(bytes)?;
-    Ok(file.keep()?.1.display().to_string())
+    Ok(file::keep_aside("pith-mcp-", suffix, bytes)?.display().to_string())
 }

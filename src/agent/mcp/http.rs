@@ -15,8 +15,9 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use super::auth::{Bearer, Challenge};
 use super::web::{Answer, too_long};
 use super::{CANCELLED, Host, Setback};
-use crate::agent::jsonrpc::{Incoming, Message, Refusal, within};
+use crate::agent::jsonrpc::{Incoming, Message, Refusal};
 use crate::agent::provider::{hide, reason_in_body, sse};
+use crate::agent::within;
 
 /// How long to wait before a stream is opened again, unless the server says.
 const RESUME_DELAY: Duration = Duration::from_secs(1);

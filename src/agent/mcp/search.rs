@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::tool::new_tool;
 use super::{Server, State};
-use crate::agent::jsonrpc::within;
 use crate::agent::tools::{Call, Output, Tool};
+use crate::agent::within;
 use crate::config::mcp::{Exposure, namespace};
 
 pub const NAME: &str = "tool_search";

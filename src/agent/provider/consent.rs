@@ -15,7 +15,7 @@ use ring::rand::{SystemRandom, generate};
 use smol::Async;
 use smol::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::agent::jsonrpc::within;
+use crate::agent::within;
 use crate::config::models::Variables;
 
 /// Browsers open spare connections and send nothing on them.

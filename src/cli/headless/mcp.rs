@@ -7,10 +7,9 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Mode, Outlet};
-use crate::agent::jsonrpc::within;
 use crate::agent::mcp::Verb;
 use crate::agent::mcp::auth::SignIn;
-use crate::agent::{Agent, Hook, Input, Pending};
+use crate::agent::{Agent, Hook, Input, Pending, within};
 use crate::cli::mcp::SIGN_IN_PATIENCE;
 use crate::cli::output::{inert, warn};
 

@@ -48,8 +48,7 @@ pub(super) async fn answer(agent: &Rc<Agent>, mode: Mode, prompts: &Prompts, out
     let Some(reply) = last else { return Ok(()) };
     if mode == Mode::Text {
         // A pipe gets the model's very bytes.
-        let text =
-            if io::stdout().is_terminal() { inert(&reply.text().replace("\r\n", "\n")).into() } else { reply.text() };
+        let text = if io::stdout().is_terminal() { inert(&reply.text()).into() } else { reply.text() };
         outlet.send(|out| out.extend(text.bytes().chain(*b"\n"))).await;
     }
     let is_cut_short = reply.as_assistant().is_some_and(|reply| reply.stop_reason == StopReason::Length);

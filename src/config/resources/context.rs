@@ -58,8 +58,7 @@ pub(super) fn context_files(config: &Config, problems: &mut Vec<String>) -> Vec<
 /// The root of the linked git worktree that `dir` is in, and of its main checkout.
 fn worktree_of(dir: &Path) -> Option<(&Path, PathBuf)> {
     let root = paths::repository_root(dir)?;
-    let pointer = file::read_text(&root.join(".git")).ok()??;
-    let own = paths::resolve(root, pointer.strip_prefix("gitdir:")?.trim());
+    let own = paths::git_dir(root);
     let all = own.parent().filter(|all| all.ends_with(".git/worktrees"))?;
     Some((root, all.parent()?.parent()?.into()))
 }

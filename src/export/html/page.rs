@@ -1,7 +1,7 @@
 //! HTML under construction. Only text fixed at compile time can go in as markup, so nothing from a session can.
 
-use crate::export::legible;
 use crate::render::highlight::{Highlighter, Language};
+use crate::term::text::inert;
 
 #[derive(Default)]
 pub struct Page(String);
@@ -14,7 +14,7 @@ impl Page {
 
     /// Fit for an element's content, and for an attribute in double quotes.
     pub fn text(&mut self, text: &str) -> &mut Self {
-        for c in legible(text).chars() {
+        for c in inert(text).chars() {
             match c {
                 '&' => self.0 += "&amp;",
                 '<' => self.0 += "&lt;",

@@ -1,7 +1,6 @@
 //! The git branch of the working directory, read from `HEAD` and read again when git replaces that file.
 
 use std::cell::RefCell;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -23,7 +22,7 @@ impl Branch {
     pub fn name(&mut self, cx: &Context) -> Option<String> {
         let cwd = cx.config.cwd();
         if self.cwd.replace(cwd.clone()).is_none_or(|known| known != cwd) {
-            let git_dir = git_dir(&cwd);
+            let git_dir = paths::repository_root(&cwd).map(paths::git_dir);
             self.name.replace(git_dir.as_deref().and_then(read_head));
             self.watcher =
                 git_dir.map(|git_dir| cx.agent.executor().spawn(watch(cx.clone(), git_dir, self.name.clone())));
@@ -41,16 +40,6 @@ async fn watch(cx: Context, git_dir: PathBuf, name: Rc<RefCell<Option<String>>>)
         }
         watch.changed().await;
     }
-}
-
-/// In a worktree or a submodule, `.git` is a file that names the folder.
-fn git_dir(cwd: &Path) -> Option<PathBuf> {
-    let root = paths::repository_root(cwd)?;
-    let dot_git = root.join(".git");
-    if !dot_git.is_file() {
-        return Some(dot_git);
-    }
-    Some(root.join(fs::read_to_string(dot_git).ok()?.strip_prefix("gitdir:")?.trim()))
 }
 
 fn read_head(git_dir: &Path) -> Option<String> {

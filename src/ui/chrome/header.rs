@@ -2,7 +2,8 @@
 
 use crate::config::settings::QuietStartup;
 use crate::render::{Role, Theme, wrap};
-use crate::term::{Color, Line, Style};
+use crate::term::{Color, Line};
+use crate::ui::dialog::hint_lines;
 use crate::ui::keymap::{KeyAction, Keymap};
 use crate::ui::transcript::Look;
 use crate::ui::{Context, resources};
@@ -57,23 +58,11 @@ pub fn lines(cx: &Context, look: &Look, is_open: bool, is_verbose: bool) -> Vec<
     lines.iter().map(indent).collect()
 }
 
-/// A hint is never split between rows.
 fn hints(hints: &[(Trigger, &str)], keymap: &Keymap, theme: &Theme, width: usize) -> Vec<Line> {
-    let mut rows: Vec<Line> = Vec::new();
-    for (trigger, meaning) in hints {
-        let key = match trigger {
-            Trigger::Text(text) => text.to_string(),
-            Trigger::Key(action) => keymap.label(*action),
-        };
-        let hint = Line::styled(&key, theme.fg(Role::Muted)).with(" ", Style::PLAIN).with(meaning, theme.fg(Role::Dim));
-        match rows.last_mut() {
-            _ if key.is_empty() => {}
-            Some(row) if row.width() + 3 + hint.width() <= width => {
-                row.push(" · ", theme.fg(Role::Dim));
-                row.append(&hint);
-            }
-            _ => rows.extend(wrap(&hint, width)),
-        }
-    }
-    rows
+    let key = |trigger: &Trigger| match trigger {
+        Trigger::Text(text) => text.to_string(),
+        Trigger::Key(action) => keymap.label(*action),
+    };
+    let rows = hint_lines(&mut hints.iter().map(|(trigger, meaning)| (key(trigger), *meaning)), width, theme);
+    rows.iter().flat_map(|row| wrap(row, width)).collect()
 }

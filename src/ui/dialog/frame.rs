@@ -3,7 +3,7 @@
 //! On a short screen the body comes first: the hints go, then the closing rule, then the title.
 
 use super::Env;
-use crate::render::Role;
+use crate::render::{Role, Theme};
 use crate::term::text::width;
 use crate::term::{Canvas, Line};
 use crate::ui::keymap::KeyAction;
@@ -93,23 +93,27 @@ impl Frame {
     }
 
     fn hint_lines(&self, cols: usize, env: Env) -> Vec<Line> {
-        let (strong, faint) = (env.theme.fg(Role::Muted), env.theme.fg(Role::Dim));
-        let mut lines: Vec<Line> = Vec::new();
-        for (keys, effect) in &self.hints {
-            let key = match keys {
-                Keys::Of(action) => env.keymap.label(*action),
-                Keys::Fixed(key) => key.clone(),
-            };
-            let hint = Line::styled(&key, strong).with(" ", faint).with(effect, faint);
-            match lines.last_mut() {
-                _ if key.is_empty() => {}
-                Some(line) if line.width() + width(SEPARATOR) + hint.width() <= cols => {
-                    line.push(SEPARATOR, faint);
-                    line.append(&hint);
-                }
-                _ => lines.push(hint),
-            }
-        }
-        lines
+        let key = |keys: &Keys| match keys {
+            Keys::Of(action) => env.keymap.label(*action),
+            Keys::Fixed(key) => key.clone(),
+        };
+        hint_lines(&mut self.hints.iter().map(|(keys, effect)| (key(keys), &**effect)), cols, env.theme)
     }
+}
+
+/// Keys with their effects, as many on a row as fit. A hint without a key is left out.
+pub fn hint_lines(hints: &mut dyn Iterator<Item = (String, &str)>, cols: usize, theme: &Theme) -> Vec<Line> {
+    let (strong, faint) = (theme.fg(Role::Muted), theme.fg(Role::Dim));
+    let mut lines: Vec<Line> = Vec::new();
+    for (key, effect) in hints.filter(|(key, _)| !key.is_empty()) {
+        let hint = Line::styled(&key, strong).with(" ", faint).with(effect, faint);
+        match lines.last_mut() {
+            Some(line) if line.width() + width(SEPARATOR) + hint.width() <= cols => {
+                line.push(SEPARATOR, faint);
+                line.append(&hint);
+            }
+            _ => lines.push(hint),
+        }
+    }
+    lines
 }

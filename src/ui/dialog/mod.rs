@@ -21,7 +21,7 @@ use std::rc::Rc;
 pub use ask::Ask;
 pub use cursor::Cursor;
 pub use field::Field;
-pub use frame::Frame;
+pub use frame::{Frame, hint_lines};
 pub use fuzzy::Fuzzy;
 pub use list::{List, ListEvent};
 pub use pager::Pager;

@@ -11,7 +11,7 @@ use login::welcome;
 pub use login::{login, login_completions, logout, logout_completions};
 pub use picker::{model, model_completions};
 pub use scope::scoped_models;
-pub use thinking::{cycle_thinking, thinking, thinking_completions};
+pub use thinking::{thinking, thinking_completions};
 
 use super::{Action, Context};
 use crate::agent::provider::local;

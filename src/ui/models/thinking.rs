@@ -47,14 +47,6 @@ pub fn thinking_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
     levels.into_iter().map(|level| (level.name().into(), ABOUT[level as usize].into())).collect()
 }
 
-/// Switches to the next level. The footer shows it.
-pub fn cycle_thinking(cx: &Context) -> Action {
-    match cx.agent.cycle_thinking_level() {
-        Some(_) => Action::None,
-        None => Action::Info("This model has no thinking levels.".into()),
-    }
-}
-
 fn set(cx: &Context, level: ThinkingLevel) -> Action {
     cx.agent.set_thinking_level(level);
     Action::Info(format!("Thinking: {level}"))

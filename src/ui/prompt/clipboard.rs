@@ -3,19 +3,18 @@
 //! Terminals do not let a program read the clipboard of the machine that they run on, so over SSH there is none.
 
 use std::env;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use smol::Timer;
 use smol::process::Command;
 
 use super::Request;
 use super::paste::dropped_paths;
-use crate::agent::image;
+use crate::agent::{image, within};
+use crate::config::file;
 use crate::ui::Action;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -74,11 +73,8 @@ const READERS: &[Reader] = &[Reader {
 }];
 
 pub async fn paste() -> Action {
-    let too_slow = async {
-        Timer::after(TIMEOUT).await;
-        bail!("The clipboard gave no answer in {} seconds.", TIMEOUT.as_secs())
-    };
-    match smol::future::or(read(), too_slow).await {
+    let too_slow = || Err(anyhow!("The clipboard gave no answer in {} seconds.", TIMEOUT.as_secs()));
+    match within(TIMEOUT, read()).await.unwrap_or_else(too_slow) {
         Ok(content) => Request::Paste(content).into(),
         Err(error) => Action::Warning(format!("{error:#}")),
     }
@@ -118,8 +114,5 @@ async fn output(script: &str) -> Result<Vec<u8>> {
 
 /// As a private file, the image can go wherever text goes: through undo, the history and the queues.
 fn keep(picture: &[u8], kind: &str) -> Result<PathBuf> {
-    let suffix = kind.replace("image/", ".");
-    let mut file = tempfile::Builder::new().prefix("pith-clipboard-").suffix(&suffix).tempfile()?;
-    file.write_all(picture)?;
-    Ok(file.keep()?.1)
+    Ok(file::keep_aside("pith-clipboard-", &kind.replace("image/", "."), picture)?)
 }
