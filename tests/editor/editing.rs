@@ -114,7 +114,7 @@ fn an_external_editor_that_fails_leaves_the_draft() {
 #[test]
 fn a_reply_goes_on_while_the_external_editor_is_open() {
     everywhere(|desk| {
-        desk.script("edit", r#"echo EDITING; until [ -e done ]; do sleep 0.02; done; echo edited >"$1""#);
+        desk.script("edit", r#"echo EDITING; until [ -e done -o ! -d ~ ]; do sleep 0.02; done; echo edited >"$1""#);
         desk.env("EDITOR", "edit");
         let (pith, gate) = (desk.start(&[]), pith_testkit::server::Gate::new());
         desk.server

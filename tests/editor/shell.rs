@@ -4,7 +4,8 @@ use crate::{NEW_LINE, everywhere, mode_of};
 
 /// How the transcript marks a command that has not ended.
 const RUNNING: &str = "● !";
-const WAIT: &str = "until [ -e go ]; do sleep 0.02; done";
+/// It also ends with the sandbox, so that a test that fails leaves nothing running.
+const WAIT: &str = "until [ -e go -o ! -d ~ ]; do sleep 0.02; done";
 
 #[test]
 fn output_is_live_and_only_a_single_bang_reaches_the_model() {
