@@ -54,6 +54,15 @@ impl Glyph {
         char::from_u32(self.0).ok_or(self.0 as u16)
     }
 
+    pub fn is_ascii(self) -> bool {
+        self.0 < 0x80
+    }
+
+    /// The character, if it is ASCII.
+    pub fn byte(self) -> u8 {
+        self.0 as u8
+    }
+
     /// Emoji and clusters, whose width terminals disagree on.
     pub fn is_disputed(self) -> bool {
         matches!(self.0, 0x1f000..0x20000 | Glyph::POOLED..)
@@ -157,9 +166,10 @@ impl Row {
     /// A fingerprint of the first `cols` cells, by which rows that moved are recognised. 0 if they are blank.
     pub fn fingerprint(&self, cols: usize) -> u64 {
         let mut hash = 0u64;
-        for (x, cell) in self.cells.iter().take(cols).enumerate().filter(|(_, cell)| **cell != Cell::BLANK) {
-            let word = cell.pen.0.rotate_left(29) ^ u64::from(cell.glyph.0) ^ (x as u64) << 40;
-            hash = (hash.rotate_left(5) ^ word).wrapping_mul(0x517c_c1b7_2722_0a95);
+        // A sum, so that no cell waits for the one before. A blank adds nothing.
+        for (x, cell) in self.cells[..self.cells.len().min(cols)].iter().enumerate() {
+            let word = cell.pen.0.rotate_left(29) ^ u64::from(cell.glyph.0 ^ Glyph::SPACE.0);
+            hash = hash.wrapping_add(word.wrapping_mul(0x517c_c1b7_2722_0a95).rotate_left(x as u32 * 23));
         }
         let Some(strip) = &self.picture else { return hash };
         let mut hasher = DefaultHasher::new();

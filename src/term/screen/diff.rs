@@ -2,6 +2,8 @@
 //!
 //! `shown` is changed cell by cell as bytes are written, so that a row cut short is simply taken up in a later frame.
 
+use std::ops::Range;
+
 use super::encode::csi;
 use super::painter::Painter;
 use super::picture::Pictures;
@@ -75,7 +77,7 @@ impl RowDiff<'_> {
             x = changed - usize::from(wanted.cells[changed].width == 0);
             let cell = wanted.cells[x];
             // A glyph of doubtful width may cover other cells than we think, so the rest of the row starts afresh.
-            if !is_erased && (x..end).any(|x| self.is_doubtful_change(shown.get(x), wanted.cells[x])) {
+            if !is_erased && self.has_doubtful_change(x..end, shown, wanted) {
                 self.erase_from(Point { x, y }, Cell::BLANK, shown);
             }
             is_erased = true;
@@ -83,19 +85,7 @@ impl RowDiff<'_> {
                 continue;
             }
             self.reach(Point { x, y }, wanted);
-            let blanks = if self.can_erase_to(cell) {
-                wanted.cells[x..end].iter().take_while(|next| **next == cell).count()
-            } else {
-                0
-            };
-            let length =
-                if blanks >= LONG_BLANK && !self.painter.capabilities.basic && shown.get(x + LONG_BLANK / 2) != cell {
-                    self.painter.erase(blanks, b'X', cell);
-                    blanks
-                } else {
-                    self.painter.put(cell, self.pool);
-                    cell.width.into()
-                };
+            let length = self.write(&wanted.cells[x..end], shown.cells.get(x..).unwrap_or_default());
             shown.cells.resize(shown.cells.len().max(x + length), Cell::BLANK);
             shown.cells[x..x + length].copy_from_slice(&wanted.cells[x..x + length]);
             x += length;
@@ -103,16 +93,51 @@ impl RowDiff<'_> {
         true
     }
 
-    fn is_doubtful_change(&self, old: Cell, new: Cell) -> bool {
-        old != new && (self.painter.doubts(old) || self.painter.doubts(new))
+    /// Writes the first of `new` over `old`, with those after it that need no other decision. Returns how many.
+    fn write(&mut self, new: &[Cell], old: &[Cell]) -> usize {
+        let (cell, old) = (new[0], |x: usize| old.get(x).unwrap_or(&Cell::BLANK));
+        let blanks = if self.can_erase_to(cell) { new.iter().take_while(|next| **next == cell).count() } else { 0 };
+        if blanks >= LONG_BLANK && !self.painter.capabilities.basic && *old(LONG_BLANK / 2) != cell {
+            self.painter.erase(blanks, b'X', cell);
+            return blanks;
+        }
+        self.painter.put(cell, self.pool);
+        if !cell.glyph.is_ascii() {
+            return cell.width.into();
+        }
+        let room = (self.limit + ROW_GRACE).saturating_sub(self.painter.out.len());
+        let mut length = 1;
+        for (x, next) in new.iter().enumerate().skip(1).take(room) {
+            let starts_blanks = next.is_space() && new.get(x + 1).is_some_and(|after| after.is_space());
+            if starts_blanks || x - length > CHEAP_GAP || !self.is_cheap(next) {
+                break;
+            } else if next != old(x) {
+                length = x + 1;
+            }
+        }
+        self.painter.put_ascii(&new[1..length]);
+        length
+    }
+
+    /// Whether the cell takes one byte, as the pen is now.
+    #[inline(always)]
+    fn is_cheap(&self, cell: &Cell) -> bool {
+        cell.glyph.is_ascii() && self.painter.is_ready_for(*cell)
+    }
+
+    fn has_doubtful_change(&self, columns: Range<usize>, shown: &Row, wanted: &Row) -> bool {
+        let differs_from = |row: &Row, other: &Row| {
+            let cells = row.cells.get(columns.start..columns.end.min(row.cells.len())).unwrap_or_default();
+            (columns.start..).zip(cells).any(|(x, cell)| self.painter.doubts(*cell) && *cell != other.get(x))
+        };
+        differs_from(shown, wanted) || differs_from(wanted, shown)
     }
 
     /// Brings the cursor to a cell, over the cells before it if that is shorter.
     fn reach(&mut self, to: Point, row: &Row) {
         let from = self.painter.column_on(to.y).filter(|&x| x < to.x && to.x - x <= CHEAP_GAP);
-        let is_cheap = |cell: &Cell| cell.glyph.char().is_ok_and(|c| c.is_ascii()) && self.painter.is_ready_for(*cell);
-        match from.map(|x| &row.cells[x..to.x]).filter(|gap| gap.iter().all(is_cheap)) {
-            Some(gap) => gap.iter().for_each(|cell| self.painter.put(*cell, self.pool)),
+        match from.map(|x| &row.cells[x..to.x]).filter(|gap| gap.iter().all(|cell| self.is_cheap(cell))) {
+            Some(gap) => self.painter.put_ascii(gap),
             None => self.painter.move_to(to),
         }
     }

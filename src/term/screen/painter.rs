@@ -141,6 +141,13 @@ impl Painter {
         self.note_drawn();
     }
 
+    /// Writes cells of ASCII for which it [is ready](Self::is_ready_for).
+    pub fn put_ascii(&mut self, cells: &[Cell]) {
+        self.out.extend(cells.iter().map(|cell| cell.glyph.byte()));
+        self.x = self.x.map(|x| x + cells.len()).filter(|&x| x < self.cols);
+        self.note_drawn();
+    }
+
     /// Whether the terminal may give this cell another width than we do.
     pub fn doubts(&self, cell: Cell) -> bool {
         cell.glyph.is_disputed() && self.capabilities.unicode && !self.capabilities.grapheme_widths
