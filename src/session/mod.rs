@@ -16,6 +16,7 @@ mod migrate;
 mod open;
 mod outline;
 mod overview;
+mod prompt;
 mod request;
 mod source;
 mod store;
@@ -44,6 +45,7 @@ pub use message::{
 };
 pub use outline::{Preview, Row};
 pub use overview::Overview;
+pub use prompt::Element;
 pub use request::{describe, for_model};
 pub use store::Store;
 pub use system::{SystemMessage, SystemState, ToolDeclaration, ToolReference};

@@ -109,7 +109,7 @@ impl Session {
         let text = message.text();
         match &*message {
             Message::User(_) if text.trim().is_empty() => preview("user", "(image)"),
-            Message::User(_) => preview("user", &text),
+            Message::User(_) => preview("user", &message.gist()),
             Message::Assistant(reply) if text.trim().is_empty() => {
                 let calls = reply.content.iter().filter_map(Block::as_tool_call).map(|call| &*call.name);
                 let calls = Vec::from_iter(calls).join(", ");
@@ -136,6 +136,7 @@ impl ToolCall {
     /// What the call is about: its command, pattern or path, or else all its arguments.
     pub fn subject(&self) -> String {
         let named = ["command", "pattern", "path"].into_iter().find_map(|key| self.arguments.get(key));
-        named.and_then(Value::as_str).map_or_else(|| self.arguments.to_string(), String::from)
+        let all = || Some(self.arguments.to_string()).filter(|json| json != "{}");
+        named.and_then(Value::as_str).map(String::from).or_else(all).unwrap_or_default()
     }
 }

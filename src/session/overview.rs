@@ -49,9 +49,7 @@ impl Overview {
         if kind == Kind::Name {
             self.name = json()["name"].as_str().map(one_line).filter(|name| !name.is_empty());
         } else if kind == Kind::User && self.prompts.len() < PROMPTS_LIMIT {
-            let message = Message::from(json()["message"].clone());
-            let text = message.text();
-            let text = text.trim_start();
+            let text = Message::from(json()["message"].clone()).gist();
             self.prompts += &one_line(&text[..text.floor_char_boundary(PROMPT_LIMIT)]);
             self.prompts.push('\n');
         }

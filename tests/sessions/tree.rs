@@ -103,3 +103,21 @@ fn a_move_during_a_run_stops_it_and_returns_what_was_queued() {
     pith.keys("<enter>").wait_draft("queued").wait_gone("JSON it is");
     assert_eq!(converse(&sandbox, &pith, "").user_texts(), ["Start", "queued"]);
 }
+
+#[test]
+fn prompts_are_listed_and_brought_back_as_they_were_typed() {
+    let sandbox = Sandbox::new();
+    sandbox.agent_file("skills/review/SKILL.md", "---\ndescription: Reviews\n---\nLook closely.");
+    sandbox.file("notes.txt", "secret plans");
+    prompts_sent(&sandbox, &["@notes.txt"], "explain");
+    let pith = sandbox.open(&["-c"]);
+    converse(&sandbox, &pith, "read @notes.txt again");
+    let sent = converse(&sandbox, &pith, "/skill:review the diff").prompt();
+    assert!(sent.contains("Look closely."));
+
+    pith.submit("/resume").wait_for("→ @notes.txt explain").keys("<escape>").wait_gone("Sessions here");
+    pith.submit("/tree").wait_for("user: /skill:review the diff").wait_for("user: read @notes.txt again\n");
+    pith.keys("<escape>").wait_gone("Session tree");
+    pith.submit("/fork").wait_for("→ /skill:review").keys("<enter>").wait_draft("/skill:review the diff");
+    assert_eq!(converse(&sandbox, &pith, "").prompt(), sent);
+}

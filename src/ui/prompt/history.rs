@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::record::{Record, persists};
-use crate::session::{Block, Kind};
+use crate::session::Kind;
 use crate::ui::editor::Text;
 use crate::ui::{Action, Context};
 
@@ -60,10 +60,8 @@ impl History {
         entries.reverse();
         // Pi may have written the session. Nothing in it tells what was pasted, so all of it counts as pasted.
         let prompts = session.branch().iter().rev().filter(|entry| entry.kind() == Kind::User).take(MAX_RECENT);
-        entries.extend(prompts.filter_map(|entry| {
-            let message = entry.message()?;
-            Some(Record::new(&Text::verbatim(message.blocks().iter().find_map(Block::as_text)?), session.id()))
-        }));
+        let prompts = prompts.filter_map(|entry| Some(Text::verbatim(&entry.message()?.as_typed())));
+        entries.extend(prompts.filter(|text| !text.is_empty()).map(|text| Record::new(&text, session.id())));
         entries.sort_by_key(|record| record.session != session.id());
         let mut seen = HashSet::new();
         entries.retain(|record| seen.insert(record.text.clone()));

@@ -26,7 +26,7 @@ pub use tree_view::TreeView;
 use super::dialog::Env;
 use super::{Action, Context};
 use crate::render::Role;
-use crate::session::{Block, Entry};
+use crate::session::Entry;
 use crate::term::Canvas;
 
 /// The outcome, a failure too, reaches the transcript as the agent's events.
@@ -35,9 +35,8 @@ pub fn compact(cx: &Context, instructions: &str) {
     cx.start(async move { drop(agent.compact(instructions.as_deref()).await) });
 }
 
-/// A prompt as it was typed, without the files that were attached to it.
 fn typed_text(prompt: &Entry) -> String {
-    prompt.message().and_then(|it| it.blocks().iter().find_map(Block::as_text).map(String::from)).unwrap_or_default()
+    prompt.message().map(|message| message.as_typed().into()).unwrap_or_default()
 }
 
 fn info(text: &str) -> Action {

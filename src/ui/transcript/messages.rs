@@ -12,7 +12,7 @@ use super::picture::Picture;
 use super::tools::{self, Call};
 use crate::render::highlight::Language;
 use crate::render::{Role, units};
-use crate::session::{AssistantMessage, Block, Entry, Message, StopReason, ToolCall, Usage};
+use crate::session::{AssistantMessage, Block, Element, Entry, Message, StopReason, ToolCall, Usage};
 
 /// Fewer tokens than this are not worth a notice.
 const CACHE_MISS_TOKENS: u64 = 4096;
@@ -132,36 +132,24 @@ fn prose(block: &Block) -> Option<Part> {
 fn prompt(mut text: &str) -> Vec<Part> {
     let mut parts = Vec::new();
     loop {
-        let found = element(text);
+        let found = Element::find(text);
         let own = found.as_ref().map_or(text, |(before, ..)| before).trim_matches('\n');
         if !own.trim().is_empty() {
             parts.push(Part::Prompt(Listing::new(own, Format::Plain(Role::UserMessageText))));
         }
-        let Some((_, card, after)) = found else { return parts };
-        parts.push(card.into());
+        let Some((_, element, after)) = found else { return parts };
+        parts.push(card_of(element).into());
         text = after;
     }
 }
 
-/// The first `<file>` or `<skill>` element that starts a line, and the text on each side.
-fn element(text: &str) -> Option<(&str, Card, &str)> {
-    let mut starts = text.match_indices('<').filter(|&(at, _)| at == 0 || text.as_bytes()[at - 1] == b'\n');
-    let (at, tag, rest) = starts.find_map(|(at, _)| {
-        let named = |tag| Some((at, tag, text[at + 1..].strip_prefix(tag)?.strip_prefix(" name=\"")?));
-        named("file").or_else(|| named("skill"))
-    })?;
-    let (name, rest) = rest.split_once('"')?;
-    let rest = rest.split_once('>')?.1;
-    let end = format!("\n</{tag}>");
-    let (content, after) = rest.strip_prefix(&end[1..]).map(|after| ("", after)).or_else(|| rest.split_once(&end))?;
-    let content = content.strip_prefix('\n').unwrap_or(content);
-    let card = if tag == "skill" {
+fn card_of(Element { tag, name, content }: Element) -> Card {
+    if tag == "skill" {
         Card::note(tag, Subject::Text(name.into()), Body::markdown(content))
     } else {
         let listing = Listing::new(content, Format::File { language: Language::of_path(name), first: 1 });
         let details =
             (listing.lines > 0).then(|| (Role::Dim, units::plural(listing.lines, "line"))).into_iter().collect();
         Card { details, ..Card::note(tag, Subject::Path(name.into()), Body::Listing(listing)) }
-    };
-    Some((&text[..at], card, after))
+    }
 }
