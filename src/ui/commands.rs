@@ -53,6 +53,7 @@ pub fn built_in() -> Vec<Command> {
         row("mode", "[fullscreen|regular]", "Switch the screen mode for this run", switch_mode)
             .completing(|_, _| TuiMode::WORDS.iter().map(|word| (word.to_string(), String::new())).collect()),
         row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
+        row("help", "", "Show every command", super::prompt::help),
         row("hotkeys", "", "Show the keys in effect", super::prompt::hotkeys),
         row("quit", "", "Leave pith", |_, _| Action::Quit),
     ]

@@ -1,3 +1,5 @@
+use pith_testkit::sandbox::Sandbox;
+use pith_testkit::terminal::Setup;
 use serde_json::json;
 
 use crate::everywhere;
@@ -79,4 +81,25 @@ fn a_mistyped_command_stays_and_a_path_is_sent() {
         }
         assert_eq!(desk.server.requests().len(), 2);
     });
+}
+
+#[test]
+fn the_suggestion_knows_swapped_letters_and_the_names_of_other_programs() {
+    let sandbox = Sandbox::new();
+    let pith = sandbox.open(&[]);
+    for (typed, meant) in [("modle", "model"), ("clear", "new"), ("theme", "settings")] {
+        pith.submit(&format!("/{typed} x")).wait_for(&format!("/{typed}. Did you mean /{meant}?")).keys("<ctrl+u>");
+    }
+}
+
+#[test]
+fn help_lists_every_command_once_and_the_users_own() {
+    let sandbox = Sandbox::new();
+    sandbox.agent_file("prompts/fix.md", "Mend it");
+    let pith = Setup::sized(100, 70).open(&sandbox, &[]);
+    let screen = pith.submit("/help").wait_for("Mend it").screen();
+    for command in pith::ui::commands::built_in() {
+        let name = format!("/{}", command.name);
+        assert_eq!(screen.lines().filter(|row| row.split_whitespace().next() == Some(&name)).count(), 1, "{name}");
+    }
 }

@@ -6,8 +6,8 @@
 mod clipboard;
 mod draw;
 mod external;
+mod help;
 mod history;
-mod hotkeys;
 mod inline;
 mod keys;
 mod paste;
@@ -22,8 +22,8 @@ use std::time::Instant;
 use anyhow::Result;
 
 use external::External;
+pub use help::{help, hotkeys};
 use history::History;
-pub use hotkeys::hotkeys;
 
 use super::completion::{Commands, Completion, Paths};
 use super::editor::{Editor, Text, Vim};

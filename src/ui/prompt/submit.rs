@@ -11,6 +11,16 @@ use crate::ui::{Action, Context};
 /// A longer first word is no attempt at a command.
 const MAX_NAME_BYTES: usize = 100;
 
+/// Commands of other programs, and what does their job here.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("clear", "new"),
+    ("reset", "new"),
+    ("exit", "quit"),
+    ("config", "settings"),
+    ("theme", "settings"),
+    ("cost", "session"),
+];
+
 impl Prompt {
     pub(super) fn submit(&mut self, delivery: Delivery) -> Option<Action> {
         self.completion.close();
@@ -133,6 +143,7 @@ fn is_meant_as_command(name: &str) -> bool {
 
 fn unknown_command(cx: &Context, name: &str) -> Action {
     let (typed, names) = (name.to_lowercase(), command_names(cx));
+    let typed = SYNONYMS.iter().find(|(other, _)| *other == typed).map_or(typed, |(_, ours)| ours.to_string());
     let distance = |known: &&CommandName| {
         distance(&typed, &known.name).min(distance(&typed, known.name.trim_start_matches(SKILL_PREFIX)))
     };
@@ -141,18 +152,20 @@ fn unknown_command(cx: &Context, name: &str) -> Action {
     Action::Warning(format!("There is no command /{name}. {advice}"))
 }
 
-/// The fewest characters to add, drop or change to make one word the other.
+/// The fewest characters to add, drop, change or swap with their neighbour to make one word the other.
 fn distance(one: &str, other: &str) -> usize {
-    let mut row: Vec<_> = (0..=other.chars().count()).collect();
-    for a in one.chars() {
-        let mut diagonal = row[0];
-        row[0] += 1;
-        for (at, b) in other.chars().enumerate() {
-            let best = (diagonal + usize::from(a != b)).min(row[at] + 1).min(row[at + 1] + 1);
-            diagonal = std::mem::replace(&mut row[at + 1], best);
+    let (one, other) = (Vec::from_iter(one.chars()), Vec::from_iter(other.chars()));
+    let mut rows = vec![Vec::from_iter(0..=other.len())];
+    for (y, a) in one.iter().enumerate() {
+        let mut row = vec![y + 1];
+        for (x, b) in other.iter().enumerate() {
+            let best = (rows[y][x] + usize::from(a != b)).min(row[x] + 1).min(rows[y][x + 1] + 1);
+            let is_swap = x > 0 && y > 0 && (*a, *b) == (other[x - 1], one[y - 1]);
+            row.push(if is_swap { best.min(rows[y - 1][x - 1] + 1) } else { best });
         }
+        rows.push(row);
     }
-    row[row.len() - 1]
+    rows[one.len()][other.len()]
 }
 
 /// The built-in commands, then templates, then skills.

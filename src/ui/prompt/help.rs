@@ -1,5 +1,6 @@
-//! `/hotkeys`: the keys that are in effect, by context.
+//! `/help` and `/hotkeys`: the commands and the keys that are in effect.
 
+use super::submit::command_names;
 use crate::render::{Break, Flow, Role};
 use crate::term::text::width;
 use crate::term::{Line, Style};
@@ -17,12 +18,26 @@ const SIGNS: [(&str, &str); 4] = [
     ("!!", "Run a shell command, and keep it from the model"),
 ];
 
-pub fn hotkeys(cx: &Context, _: &str) -> Action {
-    let added = crate::ui::extension::shortcuts(cx);
-    Action::open(Pager::new("Keys", move |cols, env| lines(cols, env, added.clone())))
+/// A title, and rows of what to type and what that does.
+type Section = (&'static str, Vec<(String, String)>);
+
+pub fn help(cx: &Context, _: &str) -> Action {
+    let commands = command_names(cx).into_iter();
+    let commands = commands.map(|one| (format!("/{} {}", one.name, one.usage).trim_end().into(), one.about));
+    let sections = [signs(), ("Commands", commands.collect())];
+    Action::open(Pager::new("Help", move |cols, env| lines(&sections, cols, env)))
 }
 
-fn lines(cols: usize, env: Env, of_extensions: Vec<(String, String)>) -> Vec<Line> {
+pub fn hotkeys(cx: &Context, _: &str) -> Action {
+    let added = crate::ui::extension::shortcuts(cx);
+    Action::open(Pager::new("Keys", move |cols, env| lines(&keys(env, added.clone()), cols, env)))
+}
+
+fn signs() -> Section {
+    ("In the prompt", SIGNS.map(|(sign, about)| (sign.into(), about.into())).into())
+}
+
+fn keys(env: Env, of_extensions: Vec<(String, String)>) -> Vec<Section> {
     let of_context = |context: keymap::Context| {
         let rows = TABLE.iter().filter(|row| row.context == context);
         (context.title(), rows.map(|row| (env.keymap.labels(row.action), row.about.to_owned())).collect::<Vec<_>>())
@@ -30,10 +45,12 @@ fn lines(cols: usize, env: Env, of_extensions: Vec<(String, String)>) -> Vec<Lin
     let shortcuts = env.keymap.shortcuts().iter().map(|one| (key_label(one.key), format!("/{}", one.command)));
     let mut sections = Vec::from(keymap::Context::ALL.map(of_context));
     sections.insert(0, ("Your commands", shortcuts.collect()));
-    sections.insert(2, ("In the prompt", SIGNS.map(|(sign, about)| (sign.into(), about.into())).into()));
-
+    sections.insert(2, signs());
     sections.insert(1, ("From extensions", of_extensions));
+    sections
+}
 
+fn lines(sections: &[Section], cols: usize, env: Env) -> Vec<Line> {
     let (mut lines, column) = (Vec::new(), if cols < 2 * KEY_COLUMN { 2 } else { KEY_COLUMN });
     let margin = Line::styled(&" ".repeat(column), Style::PLAIN);
     for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
