@@ -41,6 +41,6 @@ pub(super) fn run(wanted: String, mut options: Options) -> Result<ExitCode> {
         tools: options.tools,
     });
     agent.replay(recording, options.speed.unwrap_or(1.0));
-    let start = ui::Start { inputs: Vec::new(), warnings, verbose: options.verbose, picks_session: false };
+    let start = ui::Start { warnings, verbose: options.verbose, ..ui::Start::default() };
     ui::run(agent, front, start).map(|()| ExitCode::SUCCESS)
 }

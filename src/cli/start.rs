@@ -45,13 +45,13 @@ fn interactive(mut options: Options) -> Result<ExitCode> {
     let front = if is_dumb { None } else { Some(front::split()?) };
     let config = configure(&options)?;
     let ask_trust = || match is_dumb || config.awaiting_trust().is_empty() {
-        true => Ok(()),
+        true => Ok(Vec::new()),
         false => ui::ask(&config, Box::new(ui::resources::trust_dialog(&config, || ui::Action::None))),
     };
-    ask_trust()?;
+    let mut typed_ahead = ask_trust()?;
     let session = sessions::open(&options.sessions, &config, true)?;
     if *config.cwd() != options.cwd {
-        ask_trust()?;
+        typed_ahead.extend(ask_trust()?);
     }
     let agent = agent(&config, session, &mut options, true)?;
     // The interface shows these by itself.
@@ -60,7 +60,8 @@ fn interactive(mut options: Options) -> Result<ExitCode> {
     let inputs = Prompts { files: options.files, messages: options.words }.inputs(&agent, None)?;
     let warnings = config.trust_notice().into_iter().chain(options.warnings).collect();
     let (verbose, picks_session) = (options.verbose, options.sessions.resume);
-    ui::run(agent, front, ui::Start { inputs, warnings, verbose, picks_session }).map(|()| ExitCode::SUCCESS)
+    ui::run(agent, front, ui::Start { inputs, typed_ahead, warnings, verbose, picks_session })
+        .map(|()| ExitCode::SUCCESS)
 }
 
 fn without_interface(config: Rc<Config>, mut options: Options, mode: Mode) -> Result<ExitCode> {

@@ -11,6 +11,16 @@ pub enum Input {
     Focus(bool),
 }
 
+impl Input {
+    /// Whether it is text, or the Backspace that corrects text.
+    pub fn is_typing(&self) -> bool {
+        match self {
+            Input::Key(key) => key.text().is_some() || key.code == KeyCode::Backspace,
+            other => matches!(other, Input::Paste(_)),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub code: KeyCode,

@@ -14,30 +14,34 @@ use super::keymap::Keymap;
 use super::themes::Themes;
 use crate::config::Config;
 use crate::render::{Role, wrap};
-use crate::term::{Environment, Event, Line, Mode, Report, State, Terminal};
+use crate::term::{Environment, Event, Input, Line, Mode, Report, State, Terminal};
 
-/// Returns when the dialog has closed. Of its actions, only those on dialogs and notices take effect.
-pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<()> {
+/// Returns when the dialog has closed, with the typing that came meanwhile. Of the dialog's actions, only those on
+/// dialogs and notices take effect.
+pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<Vec<Input>> {
     let (mut bell, themes, (keymap, _)) = (Bell::new()?, Themes::new(config.clone()), Keymap::load(config));
     let preferences = preferences_of(&config.settings());
     let mut terminal = Terminal::open(io::stdin().as_fd(), Environment::of_process(), preferences, Mode::Regular)?;
     let (mut dialogs, mut events, mut notices) = (Stack::default(), Vec::new(), Vec::<String>::new());
+    let mut typed = Vec::new();
     dialogs.push(dialog);
     terminal.report(Report { title: "pith".into(), state: State::Blocked, ..Report::default() });
     loop {
         themes.set_palette(&terminal.capabilities().palette);
         let (theme, cols) = (themes.theme(), terminal.screen().size().cols);
         let env = Env { theme: &theme, keymap: &keymap };
-        for event in events.drain(..) {
-            if let (Event::Input(input), Some(dialog)) = (event, dialogs.top()) {
-                dialog.handle(&input, env).into_iter().for_each(|action| apply(action, &mut dialogs, &mut notices));
-            }
+        for input in events.drain(..).filter_map(input_of) {
+            let action = dialogs.top().and_then(|dialog| dialog.handle(&input, env));
+            action.into_iter().for_each(|action| apply(action, &mut dialogs, &mut notices));
+            typed.extend(Some(input).filter(Input::is_typing));
         }
         let lines = notices.drain(..).flat_map(|notice| wrap(&Line::styled(&notice, theme.fg(Role::Warning)), cols));
         lines.for_each(|line| terminal.screen().append(line));
         let Some(dialog) = dialogs.top() else {
             terminal.leave_with(Vec::new());
-            return Ok(());
+            terminal.take_events(&mut events);
+            typed.extend(events.into_iter().filter_map(input_of).filter(Input::is_typing));
+            return Ok(typed);
         };
         let is_drawn = terminal.budget(true, Instant::now()).is_some_and(|budget| {
             let height = dialog.height(cols, env);
@@ -55,6 +59,10 @@ pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<()> {
         bell.sleep(until, |bell, until| terminal.wait(Some(bell), until))?;
         terminal.take_events(&mut events);
     }
+}
+
+fn input_of(event: Event) -> Option<Input> {
+    if let Event::Input(input) = event { Some(input) } else { None }
 }
 
 fn apply(action: Action, dialogs: &mut Stack, notices: &mut Vec<String>) {

@@ -41,9 +41,12 @@ use crate::agent::{self, Agent};
 use console::front::Front;
 
 /// What the command line adds to the agent.
+#[derive(Default)]
 pub struct Start {
     /// The first prompts.
     pub inputs: Vec<agent::Input>,
+    /// What was typed while a question held the terminal. It goes to the editor.
+    pub typed_ahead: Vec<crate::term::Input>,
     pub warnings: Vec<String>,
     /// Open the header, whatever the settings say.
     pub verbose: bool,

@@ -79,13 +79,14 @@ fn approving_one_project_does_not_trust_another_that_is_opened_later() {
 }
 
 #[test]
-fn a_prompt_that_was_typed_ahead_does_not_trust_the_project() {
+fn a_prompt_that_was_typed_ahead_is_kept_and_does_not_trust_the_project() {
     let sandbox = Sandbox::new();
     skill(&sandbox, ".pi/skills", "own");
     let mut pith = Setup { typed_ahead: "explain this\r", ..Setup::default() }.start(sandbox.command(&[]));
-    pith.wait_for(QUESTION).keys("<escape>").wait_for("/trust");
-    pith.submit("hi").wait_for("OK");
+    pith.wait_for(QUESTION).keys("<escape>").wait_for("/trust").wait_draft("explain this");
+    pith.submit(" file").wait_for("OK");
     pith.quit();
+    assert_eq!(sandbox.server.last_request().user_texts(), ["explain this file"]);
     assert!(!sandbox.server.last_request().system().contains("About own"));
     assert_eq!(sandbox.agent_json("trust.json"), Value::Null);
 }

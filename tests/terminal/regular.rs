@@ -68,6 +68,13 @@ fn a_resumed_session_prints_its_tail_and_says_what_came_before() {
 }
 
 #[test]
+fn a_new_session_is_set_off_from_the_one_above() {
+    let sandbox = Sandbox::new();
+    let pith = sandbox.open(&REGULAR);
+    pith.submit("hi").wait_for("OK").wait_gone("Working").submit("/new").wait_for(" OK\n\n pith");
+}
+
+#[test]
 fn output_opens_in_a_pager_since_the_scrollback_cannot_unfold() {
     let sandbox = Sandbox::new();
     sandbox.server.script([call("bash", json!({"command": "seq -f 'out %g.' 30"})), say("FINISHED")]);

@@ -99,7 +99,7 @@ pub(super) fn list(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
 pub(super) fn configure(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     options.operands(0)?;
     ensure!(on_terminal(), "`pith config` needs a terminal");
-    ui::ask(config, Box::new(Switches::new(config, scope(config, options)?))).map(|()| ExitCode::SUCCESS)
+    ui::ask(config, Box::new(Switches::new(config, scope(config, options)?))).map(|_| ExitCode::SUCCESS)
 }
 
 fn operand(options: &Options) -> Result<&str> {

@@ -23,7 +23,7 @@ use super::transcript::{Level, Transcript};
 use super::view::{Fullscreen, Scrollback};
 use super::{Action, Context, Start, models};
 use crate::agent::Event;
-use crate::term::{self, Input, MAX_PASTE_BYTES, Mode, MouseAction};
+use crate::term::{self, Input, Line, MAX_PASTE_BYTES, Mode, MouseAction};
 
 pub struct App {
     cx: Context,
@@ -68,6 +68,7 @@ impl App {
         let (inputs, waiting) =
             if start.picks_session { (Vec::new(), Some(start.inputs)) } else { (start.inputs, None) };
         app.prompt.open(inputs);
+        start.typed_ahead.iter().filter_map(|input| app.prompt.handle(input)).for_each(|action| app.cx.send(action));
         if app.cx.agent.model().is_none() && !app.cx.agent.is_replay() {
             app.cx.send(models::first_start(&app.cx));
         }
@@ -106,6 +107,10 @@ impl App {
         self.stage.update(&mut self.transcript);
         match event {
             Event::BranchChanged => {
+                if !self.is_fullscreen() {
+                    // The transcript that was left stays above the new one.
+                    self.console.terminal().into_iter().for_each(|terminal| terminal.screen().append(Line::new()));
+                }
                 self.show_branch();
                 // A session of another project brings that project's files.
                 if std::mem::replace(&mut self.project, self.cx.config.cwd()) != self.project {

@@ -2,7 +2,7 @@
 
 use super::pager::{draw_message, paragraphs};
 use super::{Choice, Dialog, Env, Frame, Item, List, ListEvent};
-use crate::term::{Canvas, Input, KeyCode};
+use crate::term::{Canvas, Input};
 use crate::ui::Action;
 use crate::ui::keymap::KeyAction;
 
@@ -89,11 +89,11 @@ impl<T: Item> Dialog for Picker<T> {
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
-        if let (Some(follows_text), Input::Key(_) | Input::Paste(_)) = (&mut self.follows_text, input) {
-            let is_text = !matches!(input, Input::Key(key) if key.text().is_none() && key.code != KeyCode::Backspace);
-            if std::mem::replace(follows_text, is_text) && env.is(input, KeyAction::Confirm) {
-                return None;
-            }
+        if let (Some(follows_text), Input::Key(_) | Input::Paste(_)) = (&mut self.follows_text, input)
+            && std::mem::replace(follows_text, input.is_typing())
+            && env.is(input, KeyAction::Confirm)
+        {
+            return None;
         }
         if let Some((_, callback)) = self.on_keys.iter_mut().find(|(key, _)| env.is(input, *key)) {
             return Some(callback(self.list.selected()?).closing());
