@@ -170,9 +170,13 @@ impl Agent {
 
     /// Changes the model, and the thinking level to suit it, from the next request on. No setting is saved.
     pub fn set_model(&self, choice: &Choice) {
-        self.model.replace(Some(choice.model.clone()));
+        let level = match self.model.replace(Some(choice.model.clone())) {
+            // Its `off` was nobody's choice.
+            Some(previous) if !previous.reasoning => self.config.settings().default_thinking_level,
+            _ => self.thinking_level(),
+        };
         self.emit(Event::ModelChanged);
-        self.set_thinking_level(self.registry.level_for(choice, self.thinking_level()));
+        self.set_thinking_level(self.registry.level_for(choice, level));
     }
 
     /// Takes the nearest level that the model has. No setting is saved.

@@ -122,6 +122,7 @@ fn defaults_and_figures_count_as_people_type_them() {
     let sandbox = Sandbox::new();
     sandbox.model(json!({"maxTokens": 5000.0, "name": null, "contextWindow": null})).run(&["-p", "hi"]).success();
     assert_eq!(sandbox.server.request(0).body["max_completion_tokens"], 5000);
+    assert!(sandbox.model(json!({"contextWindow": 32000.0})).run(&["--list-models"]).stdout.contains("32K"));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use pith_testkit::terminal::Terminal;
 use serde_json::json;
 
 use crate::choosing::with_two_providers;
+use crate::set_providers;
 
 /// Opens pith on a server that answers with the model and effort that it was asked with.
 fn open(flags: &[&str]) -> (Sandbox, Terminal) {
@@ -55,6 +56,16 @@ fn the_keys_cycle_through_the_scope_and_the_levels() {
     terminal.keys("<ctrl+l>").wait_for("Models in scope");
     assert!(!terminal.screen().contains("alpha-1"));
     terminal.keys("<tab>").wait_for("alpha-1");
+}
+
+#[test]
+fn thinking_comes_back_after_a_model_that_cannot_think() {
+    let sandbox = Sandbox::new();
+    let models = json!([{"id": "deep", "reasoning": true}, {"id": "plain"}]);
+    let provider = json!({"baseUrl": sandbox.server.url(), "api": "openai-completions", "models": models});
+    set_providers(&sandbox, json!({"own": provider}));
+    let terminal = sandbox.settings(json!({"defaultThinkingLevel": "low"})).open(&["--model", "plain"]);
+    terminal.keys("<ctrl+p>").wait_for("deep • low");
 }
 
 #[test]
