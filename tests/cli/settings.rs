@@ -36,6 +36,12 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 }
 
 #[test]
+fn vim_mode_is_left_by_the_word_default() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.settings(json!({"editorMode": "default"})).run(&["-p", "hi"]).success().stderr, "");
+}
+
+#[test]
 fn a_wrong_value_names_its_file_key_and_choices_and_the_rest_counts() {
     let sandbox = Sandbox::new();
     sandbox

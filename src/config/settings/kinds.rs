@@ -187,7 +187,7 @@ macro_rules! choices {
 choices! {
     /// How many queued messages one request takes.
     QueueMode { OneAtATime = "one-at-a-time", All = "all" }
-    EditorMode { Emacs = "emacs", Vim = "vim" }
+    EditorMode { Emacs = "default", Vim = "vim" }
     DoubleEscapeAction { Tree = "tree", Fork = "fork", None = "none" }
     TreeFilterMode {
         Default = "default", NoTools = "no-tools", UserOnly = "user-only", LabeledOnly = "labeled-only", All = "all"

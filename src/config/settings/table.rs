@@ -66,8 +66,8 @@ settings! {
         "enabledModels" enabled_models: Vec<String> = [];
     }
     "Editor and queues" {
-        /// The keys that edit the prompt.
-        "editorMode" editor_mode: EditorMode = "emacs";
+        /// The keys that edit the prompt. The default ones are those of Emacs.
+        "editorMode" editor_mode: EditorMode = "default";
         /// The command that edits the prompt, before `VISUAL`, `EDITOR` and nano.
         "externalEditor" external_editor: Option<String> = null;
         /// Blank columns on each side of the prompt.
