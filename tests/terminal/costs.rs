@@ -20,6 +20,35 @@ fn written(pith: &Terminal) -> usize {
     pith.view(|view| view.output.len())
 }
 
+/// How often each thread of a process and of its children has had the processor.
+#[cfg(target_os = "linux")]
+fn turns(process: &str) -> String {
+    let threads = std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten();
+    let of_thread = |thread: std::fs::DirEntry| {
+        let read = |name| std::fs::read_to_string(thread.path().join(name)).unwrap_or_default();
+        let switches = String::from_iter(read("status").lines().filter(|line| line.contains("ctxt_switches")));
+        switches + &String::from_iter(read("children").split_whitespace().map(turns))
+    };
+    threads.map(of_thread).collect()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_session_writes_nothing_and_never_wakes() {
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        let pith = sandbox.open(&mode);
+        exchange(&sandbox, &pith, &numbered(1..=500));
+        let state = || (written(&pith), turns(&pith.id().to_string()));
+        assert!(state().1.matches("nonvoluntary").count() > 1, "the worker must be among them");
+        pith_testkit::sandbox::wait_until("two seconds pass with no sign of life", || {
+            let before = state();
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            state() == before
+        });
+    }
+}
+
 #[test]
 fn a_token_costs_little_more_than_its_text_in_a_session_of_any_length() {
     const TOKENS: usize = 100;

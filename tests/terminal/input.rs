@@ -23,6 +23,9 @@ fn replies_and_reports_never_become_text() {
     pith.send(format!("a{}\x1b\x1b[<64;10;5Mb", NOT_TEXT.concat())).wait_draft("ab");
     pith.keys("<ctrl+u>").submit("/model").wait_gone("/model").send(format!("q{}z", NOT_TEXT.concat()));
     pith.wait("the filter", |view| view.cursor_row().contains("qz"));
+    pith.keys("<escape>").wait_gone("qz").submit("/login groq").wait_for("API key for Groq");
+    pith.send(format!("q{}z", NOT_TEXT.concat())).keys("<enter>").wait_for("Signed in");
+    assert_eq!(sandbox.agent_json("auth.json")["groq"]["key"], "qz");
 }
 
 #[test]

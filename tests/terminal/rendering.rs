@@ -1,7 +1,7 @@
 //! What holds of the screen in both modes, whatever the text, the size and the terminal.
 
 use pith_testkit::sandbox::Sandbox;
-use pith_testkit::server::{call, say};
+use pith_testkit::server::{Gate, call, say};
 use pith_testkit::terminal::{Color, MODES, REGULAR, Setup, TermMode};
 use serde_json::json;
 
@@ -39,6 +39,33 @@ fn any_size_is_survived_with_the_draft_intact() {
             pith.resize(cols, rows).wait("a repaint", |view| view.output.len() > written);
         }
         pith.wait_for(&"─".repeat(80)).wait_draft("中文👍");
+    }
+}
+
+#[test]
+fn clusters_that_arrive_in_pieces_at_the_margin_harm_no_other_row() {
+    const CLUSTERS: [&str; 5] = ["中", "🇩🇪", "⚠\u{fe0f}", "👩\u{200d}💻", "e\u{301}"];
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        let pith = Setup::sized(40, 50).open(&sandbox, &mode);
+        let (mut reply, mut gates) = (say(""), Vec::new());
+        for (number, (cluster, filler)) in CLUSTERS.iter().flat_map(|one| [(one, 33), (one, 34)]).enumerate() {
+            reply = reply.say(format!("\n\nrow{number}{}", "x".repeat(filler)));
+            for point in cluster.chars() {
+                gates.push((number, Gate::new()));
+                reply = reply.wait(&gates[gates.len() - 1].1).say(point.to_string());
+            }
+        }
+        sandbox.server.script([reply.say("\n\nEND")]);
+        pith.submit("go");
+        for (typed, (number, gate)) in gates.iter().enumerate() {
+            // The echo of a key shows that a frame was drawn.
+            pith.wait_for(&format!("row{number}")).send("k").wait_draft(&"k".repeat(typed + 1));
+            gate.open();
+        }
+        let screen = pith.wait_for("END").wait_gone("Working").wait_draft(&"k".repeat(gates.len())).screen();
+        assert!((0..10).all(|number| screen.matches(&format!("row{number}")).count() == 1), "{screen}");
+        assert_eq!([screen.matches("中").count(), screen.matches("(auto)").count()], [2, 1], "{screen}");
     }
 }
 
