@@ -108,7 +108,7 @@ fn tool_for(call: &ToolCall, tools: &[Rc<Tool>], is_cut_short: bool) -> Result<R
     })?;
     if let Some(error) = call.extra.get("argumentsError") {
         let error = error.as_str().unwrap_or_default();
-        bail!("The call was not run: its arguments were cut short or are not a JSON object. {error:.ECHO_CHARS$}");
+        bail!("The call was not run. {error:.ECHO_CHARS$}");
     }
     Ok(tool.clone())
 }

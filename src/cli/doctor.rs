@@ -13,8 +13,11 @@ use crate::agent::shell;
 use crate::config::Config;
 use crate::config::models::Registry;
 use crate::config::paths::abbreviate;
-use crate::term::{ColorDepth, Environment, Mode, PictureProtocol, Terminal};
+use crate::render::wrap;
+use crate::term::{ColorDepth, Environment, Line, Mode, PictureProtocol, Style, Terminal};
 use crate::ui::console::preferences_of;
+
+const TOPIC_WIDTH: usize = 13;
 
 /// A topic, what was found, and the fix if that is a lack.
 struct Finding(&'static str, String, Option<&'static str>);
@@ -22,9 +25,11 @@ struct Finding(&'static str, String, Option<&'static str>);
 pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     options.operands(0)?;
     let env = Environment::of_process();
+    let mut cols = 80;
     let mut findings = if io::stdin().is_terminal() && env.term() != "dumb" {
         let mut terminal = Terminal::open(io::stdin().as_fd(), env, preferences_of(&config.settings()), Mode::Regular)?;
         terminal.wait_for_answers()?;
+        cols = terminal.screen().size().cols;
         of_terminal(&terminal)
     } else {
         vec![Finding(
@@ -34,10 +39,17 @@ pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
         )]
     };
     findings.extend(of_machine(config));
-    let line = |Finding(topic, found, fix): &Finding| {
-        format!("{topic:13}{}\n", inert(found)) + &fix.map(|fix| format!("{:13}Fix: {fix}\n", "")).unwrap_or_default()
-    };
-    print(&findings.iter().map(line).collect::<String>()).map(|()| ExitCode::SUCCESS)
+    print(&findings.iter().map(|finding| finding.text(cols)).collect::<String>()).map(|()| ExitCode::SUCCESS)
+}
+
+impl Finding {
+    fn text(&self, cols: usize) -> String {
+        let Finding(topic, found, fix) = self;
+        let fix = fix.map(|fix| Line::styled(&format!("Fix: {fix}"), Style::PLAIN));
+        let fix = fix.iter().flat_map(|fix| wrap(fix, cols.saturating_sub(TOPIC_WIDTH).max(1)));
+        let fix = String::from_iter(fix.map(|row| format!("{:TOPIC_WIDTH$}{}\n", "", row.text().trim_end())));
+        format!("{topic:TOPIC_WIDTH$}{}\n{fix}", inert(found))
+    }
 }
 
 fn either(topic: &'static str, has_it: bool, found: &str, lacking: &str, fix: &'static str) -> Finding {

@@ -71,3 +71,12 @@ fn escape_twice_in_an_empty_editor_offers_to_fork() {
         pith.keys("<esc><esc>").wait_for("Fork").keys("<enter>").wait_draft("the first prompt");
     });
 }
+
+#[test]
+fn ctrl_c_with_nothing_to_clear_says_how_to_stop_and_quit() {
+    everywhere(|desk| {
+        let pith = desk.start(&[]);
+        desk.keep_busy(&pith);
+        pith.keys("<ctrl+c>").wait_for("Esc stops, Ctrl+C twice quits");
+    });
+}

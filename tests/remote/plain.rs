@@ -35,3 +35,11 @@ fn the_doctor_names_each_lack_with_its_fix_and_no_secret() {
     }
     assert!(!report.contains("sk-secret"));
 }
+
+#[test]
+fn the_doctors_advice_wraps_between_words() {
+    let sandbox = Sandbox::new();
+    let mut doctor = Setup::sized(60, 40).start(sandbox.env("COLORTERM", "").command(&["doctor"]));
+    assert_eq!(doctor.wait_exit(), 0);
+    doctor.wait_for("24-bit colour, set\n             COLORTERM=truecolor");
+}

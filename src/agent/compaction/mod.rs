@@ -52,7 +52,7 @@ impl Agent {
         stop: &Cancel,
     ) -> Result<Option<Compacted>> {
         let mut writer = Writer::new(self, SummaryKind::Compaction(reason), instructions, stop)?;
-        let plan = self.plan(reason).context("Nothing to compact: all that is in the context is recent.")?;
+        let plan = self.plan(reason).context("Nothing to compact, since the whole context is recent.")?;
         let tokens_before = context_size(&self.session());
         let event = || {
             let preparation = plan.json(tokens_before);

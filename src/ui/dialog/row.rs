@@ -78,7 +78,7 @@ pub fn draw_rows(canvas: &mut Canvas, items: &[&dyn Item], selected: Option<usiz
         line.with(if item.is_current() { CURRENT } else { "" }, theme.fg(Role::Success))
     };
     let labels: Vec<_> = items.iter().enumerate().map(label).collect();
-    let column = labels.iter().map(Line::width).max().unwrap_or(0).min(cols / 2);
+    let column = labels.iter().map(Line::width).max().unwrap_or(0).min(cols * 2 / 3);
     for (y, (item, label)) in items.iter().zip(&labels).enumerate() {
         if selected == Some(y) {
             canvas.text(0, y, POINTER, theme.fg(Role::Accent));

@@ -35,7 +35,8 @@ pub fn model(cx: &Context, query: &str) -> Action {
 }
 
 pub fn model_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
-    cx.agent.registry().available().iter().map(|model| (model.reference(), model.name.clone())).collect()
+    let name = |model: &Model| if model.name == model.id { String::new() } else { model.name.clone() };
+    cx.agent.registry().available().iter().map(|model| (model.reference(), name(model))).collect()
 }
 
 fn open(cx: &Context, query: &str) -> Action {

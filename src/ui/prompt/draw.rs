@@ -74,8 +74,8 @@ impl Prompt {
 
         let (style, label) = self.border(&theme);
         let more = |arrow, rows, plus| if rows > 0 { format!("{arrow} {rows}{plus} more") } else { String::new() };
-        let above = [more('↑', overflow.above, ""), label.into()].join("  ");
-        rule(&mut canvas.rows(pending, upper), status, above.trim(), style);
+        let above = [more('↑', overflow.above, ""), label.into()].join(" · ");
+        rule(&mut canvas.rows(pending, upper), status, above.trim_matches([' ', '·']), style);
         let mode = Line::styled(&self.vim.as_ref().map_or(String::new(), |vim| vim.label()), theme.fg(Role::Muted));
         let below = more('↓', overflow.below, if overflow.is_open_ended() { "+" } else { "" });
         rule(&mut canvas.rows(top + rows, lower), &mode, &below, style);

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::{env, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
 
 use crate::config::paths::expand_home;
@@ -47,7 +47,8 @@ impl External {
 
     pub fn finish(self, status: io::Result<ExitStatus>) -> Result<Text> {
         let editor = &self.editor;
-        let status = status.with_context(|| format!("Cannot start {editor}. Set externalEditor, VISUAL or EDITOR"))?;
+        let status =
+            status.map_err(|error| anyhow!("Cannot start {editor}: {error}. Set externalEditor, VISUAL or EDITOR."))?;
         // A hang-up is not the user saying no.
         let accepted = status.success() || status.signal() == Some(libc::SIGHUP);
         ensure!(accepted, "{editor} ended with {status}, so the draft is as it was.");

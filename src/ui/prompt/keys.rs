@@ -97,8 +97,10 @@ impl Prompt {
             KeyAction::Exit => return Some(Action::Quit),
             KeyAction::Clear if twice => return Some(Action::Quit),
             KeyAction::Clear => {
+                let hint = self.editor.text().is_empty().then(|| self.how_to_stop());
                 self.clear();
                 self.armed = Some((action, Instant::now()));
+                return hint;
             }
             KeyAction::ExternalEditor => return Some(self.edit_externally().into()),
             KeyAction::PasteClipboard => self.cx.spawn(clipboard::paste()),
@@ -115,6 +117,15 @@ impl Prompt {
         let (external, command) = External::begin(&self.cx.config, self.editor.text())?;
         self.external = Some(external);
         Ok(Action::Lend(command.into(), Box::new(|status| Request::Edited(status).into())))
+    }
+
+    /// For a Ctrl+C with nothing to clear, which in other programs stops or quits.
+    fn how_to_stop(&self) -> Action {
+        let (agent, key) = (&self.cx.agent, |action| self.cx.keymap().label(action));
+        Action::Flash(match agent.is_busy() || agent.shell_running() {
+            true => format!("{} stops, {} twice quits", key(KeyAction::Interrupt), key(KeyAction::Clear)),
+            false => format!("{} twice quits", key(KeyAction::Clear)),
+        })
     }
 
     /// Stops the first thing that is going on.

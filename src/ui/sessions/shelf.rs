@@ -180,6 +180,7 @@ impl Shelf {
             .hint(KeyAction::TogglePath, "paths")
             .hint(KeyAction::RenameSession, "rename")
             .hint(KeyAction::DeleteSession, "delete")
+            .hint(KeyAction::Cancel, "close")
     }
 
     pub fn height(&self, width: usize, env: Env) -> usize {
