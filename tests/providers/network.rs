@@ -28,9 +28,10 @@ fn a_private_authority_is_trusted_only_when_named() {
 
 #[test]
 fn a_machine_without_authorities_still_checks_certificates() {
-    let (sandbox, _) = behind_tls();
+    let (sandbox, authority) = behind_tls();
     sandbox.env("SSL_CERT_FILE", sandbox.file("none.pem", "")).run(&["-p", "hi"]).failure("UnknownIssuer");
     assert!(sandbox.server.requests().is_empty());
+    sandbox.env("NODE_EXTRA_CA_CERTS", authority).run(&["-p", "hi"]).success();
 }
 
 #[test]

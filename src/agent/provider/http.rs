@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use ureq::http::{Response, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
+use ureq::tls::{TlsConfig, TlsProvider};
 use ureq::{Agent, Body, Error, Proxy};
 
 use super::failure::{Failure, Fault, one_line, retry_after};
-use super::proxy;
+use super::{authorities, proxy};
 use crate::config::models::Registry;
 
 /// For finding a host, and again for connecting to it. Neither can be interrupted, so their threads must end.
@@ -135,23 +135,15 @@ fn build_agent(proxy: Option<Proxy>, patience: Option<Duration>, needs_tls: bool
     config.build().into()
 }
 
-/// The system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`; the built-in ones if there are none.
 fn tls_config() -> &'static TlsConfig {
     static CONFIG: OnceLock<TlsConfig> = OnceLock::new();
     CONFIG.get_or_init(|| {
-        let found = rustls_native_certs::load_native_certs().certs;
-        let mut roots = Vec::from_iter(found.iter().map(|der| Certificate::from_der(der).to_owned()));
-        let has_own = !roots.is_empty();
-        // Pi's users name a company's authority in Node's variable.
-        let extra = std::env::var_os("NODE_EXTRA_CA_CERTS").map(std::path::PathBuf::from);
-        let extra = rustls_native_certs::load_certs_from_paths(extra.as_deref(), None).certs;
-        roots.extend(extra.iter().map(|der| Certificate::from_der(der).to_owned()));
         #[allow(deprecated, reason = "ring builds with only a C compiler, and halves the binary")]
         let crypto = rustls::crypto::ring::default_provider();
         TlsConfig::builder()
             .provider(TlsProvider::Rustls)
             .unversioned_rustls_crypto_provider(crypto.into())
-            .root_certs(if has_own || !extra.is_empty() { roots.into() } else { RootCerts::WebPki })
+            .root_certs(authorities::trusted())
             .build()
     })
 }
