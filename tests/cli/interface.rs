@@ -79,6 +79,16 @@ fn approving_one_project_does_not_trust_another_that_is_opened_later() {
 }
 
 #[test]
+fn a_request_to_terminate_ends_the_trust_question() {
+    let sandbox = Sandbox::new();
+    skill(&sandbox, ".pi/skills", "own");
+    let mut pith = start(&sandbox, &[]);
+    pith.wait_for(QUESTION).signal(libc::SIGTERM);
+    assert_eq!(pith.wait_exit(), 1);
+    pith.assert_restored();
+}
+
+#[test]
 fn a_prompt_that_was_typed_ahead_is_kept_and_does_not_trust_the_project() {
     let sandbox = Sandbox::new();
     skill(&sandbox, ".pi/skills", "own");

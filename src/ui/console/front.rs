@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_current_process_group, kill_process, waitpid};
 use rustix::stdio::stdin;
 
 use super::door;
@@ -25,6 +25,8 @@ const DESCRIBE_WAIT: Duration = Duration::from_secs(1);
 
 /// The socket to the worker, for the signal handler.
 static WORKER: AtomicI32 = AtomicI32::new(-1);
+/// The worker's process id, if it is this front's child.
+static CHILD: AtomicI32 = AtomicI32::new(0);
 
 /// The worker's way to its front.
 pub struct Front(pub(super) UnixStream);
@@ -42,6 +44,7 @@ pub fn split() -> Result<Front> {
         }
         worker => {
             drop(to_front);
+            CHILD.store(worker, Ordering::Relaxed);
             std::process::exit(if serve(&to_worker, rescue) { 0 } else { exit_code_of(worker) });
         }
     }
@@ -95,7 +98,7 @@ pub fn attach(config: &Config, pid: u32) -> Result<()> {
 fn serve(worker: &UnixStream, rescue: Option<Rescue>) -> bool {
     WORKER.store(worker.as_raw_fd(), Ordering::Relaxed);
     for signal in [libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT, libc::SIGQUIT] {
-        // SAFETY: the handler makes one call, which is safe in a handler.
+        // SAFETY: the handler makes only system calls that are safe in a handler.
         unsafe { libc::signal(signal, pass_on as *const () as libc::sighandler_t) };
     }
     while let Ok(order) = wire::receive(worker) {
@@ -117,4 +120,8 @@ fn serve(worker: &UnixStream, rescue: Option<Rescue>) -> bool {
 extern "C" fn pass_on(signal: i32) {
     // SAFETY: the byte outlives the call, and a descriptor that has closed only makes it fail.
     unsafe { libc::write(WORKER.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1) };
+    // A worker that is still asking its first questions does not read the socket.
+    if let (libc::SIGTERM, Some(child)) = (signal, Pid::from_raw(CHILD.load(Ordering::Relaxed))) {
+        _ = kill_process(child, Signal::TERM);
+    }
 }
