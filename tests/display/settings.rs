@@ -43,3 +43,13 @@ fn a_theme_is_previewed_and_kept_only_if_chosen() {
     wait_for_color(&pith, "Heading", light);
     assert_eq!(sandbox.agent_json("settings.json")["theme"], "system/light");
 }
+
+#[test]
+fn a_text_that_is_only_looked_at_keeps_its_line_breaks() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"compactPrompt": "one\ntwo"}));
+    let pith = sandbox.open(&[]);
+    pith.submit("/settings compactPrompt").wait_for("Your own instructions").keys("<enter>").wait_for("Leave it empty");
+    pith.keys("<enter>").wait_gone("Leave it empty");
+    assert!(sandbox.read(sandbox.agent_dir.join("settings.json")).contains(r"one\ntwo"));
+}

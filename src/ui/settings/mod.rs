@@ -62,7 +62,12 @@ impl Panel {
             }
             kind => {
                 let help = format!("{}\nIt takes {}. Leave it empty for the default.", setting.about, kind.describe());
-                let answer = move |text: &str| -> Result<Action> { Ok(set(&cx, setting, setting.parse(text)?)) };
+                // The field holds one line, so saving it untouched would cost a longer text its line breaks.
+                let shown = text_of(&value).replace('\n', " ");
+                let answer = move |text: &str| -> Result<Action> {
+                    let is_untouched = !text.is_empty() && text == shown.trim();
+                    Ok(if is_untouched { Action::None } else { set(&cx, setting, setting.parse(text)?) })
+                };
                 Action::open(Ask::new(setting.key, answer).message(&help).text(&text_of(&value)))
             }
         }
