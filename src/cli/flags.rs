@@ -31,10 +31,6 @@ pub struct Flag {
 }
 
 impl Flag {
-    pub fn long(&self) -> &'static str {
-        self.names[self.names.len() - 1]
-    }
-
     /// Such as `-t, --tools <list>`.
     pub fn usage(&self) -> String {
         let names = self.names.join(", ");

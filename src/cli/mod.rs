@@ -1,21 +1,21 @@
 //! The command line: arguments become [`Options`], which start a subcommand, a small task or a session.
 
 mod attach;
-pub mod auth;
+mod auth;
 mod bench;
 mod doctor;
-pub mod flags;
-pub mod headless;
+mod flags;
+mod headless;
 pub mod manual;
 mod mcp;
-pub mod models;
+mod models;
 mod options;
-pub mod output;
+mod output;
 mod packages;
 mod replay;
-pub mod sessions;
+mod sessions;
 mod start;
-pub mod subcommands;
+mod subcommands;
 
 use std::env;
 use std::ffi::OsStr;

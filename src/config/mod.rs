@@ -4,15 +4,15 @@
 //! hands out snapshots ([`Settings`], [`Resources`]) that are cheap to take and never change: a change makes a new
 //! one, so `Rc::ptr_eq` tells whether anything is new. A broken file is a problem to report, never a failure to start.
 
-pub mod file;
-pub mod mcp;
+pub(crate) mod file;
+pub(crate) mod mcp;
 pub mod models;
 pub mod packages;
-pub mod paths;
+pub(crate) mod paths;
 pub mod resources;
-pub mod secrets;
+pub(crate) mod secrets;
 pub mod settings;
-pub mod trust;
+pub(crate) mod trust;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};

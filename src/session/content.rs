@@ -72,10 +72,6 @@ impl Block {
         Self::Text(Text { text: text.into(), ..Text::default() })
     }
 
-    pub fn image(base64: impl Into<String>, mime_type: impl Into<String>) -> Self {
-        Self::Image(Image { data: base64.into(), mime_type: mime_type.into(), extra: Extra::new() })
-    }
-
     pub fn thinking(thinking: impl Into<String>) -> Self {
         Self::Thinking(Thinking { thinking: thinking.into(), ..Thinking::default() })
     }

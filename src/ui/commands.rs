@@ -71,7 +71,7 @@ fn row<T: Into<Action> + 'static>(
 }
 
 impl Command {
-    pub fn completing(self, complete: fn(&Context, &str) -> Vec<(String, String)>) -> Command {
+    fn completing(self, complete: fn(&Context, &str) -> Vec<(String, String)>) -> Command {
         Command { complete: Some(Rc::new(complete)), ..self }
     }
 }

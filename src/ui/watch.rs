@@ -1,6 +1,5 @@
 //! Waits for files to change, without polling.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
@@ -15,18 +14,10 @@ pub struct Watch {
 impl Watch {
     /// Goes by the file's name in its folder, since editors and git replace a file rather than write to it.
     pub fn file(path: &Path) -> Option<Watch> {
-        Watch::new(path.parent()?, Some(path.file_name()?.into()))
-    }
-
-    pub fn folder(path: &Path) -> Option<Watch> {
-        Watch::new(path, None)
-    }
-
-    fn new(folder: &Path, name: Option<OsString>) -> Option<Watch> {
+        let (folder, name) = (path.parent()?, path.file_name()?.to_owned());
         let (sender, changes) = bounded(1);
         let matters = move |event: notify::Event| {
-            !event.kind.is_access()
-                && (name.is_none() || event.paths.iter().any(|path| path.file_name() == name.as_deref()))
+            !event.kind.is_access() && event.paths.iter().any(|path| path.file_name() == Some(&*name))
         };
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<_>| {
             if event.is_ok_and(&matters) {

@@ -7,7 +7,7 @@
 //! A protocol is an encoder and a reader of events, and a row in the table of `protocol`. All else is shared.
 
 mod authorities;
-pub mod consent;
+pub(crate) mod consent;
 mod decoder;
 mod draft;
 mod exchange;
@@ -15,8 +15,8 @@ mod failure;
 mod history;
 pub(super) mod http;
 mod json;
-pub mod local;
-pub mod oauth;
+pub(crate) mod local;
+pub(crate) mod oauth;
 mod protocol;
 mod proxy;
 mod reply;

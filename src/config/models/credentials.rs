@@ -42,7 +42,6 @@ pub struct Account {
     /// Whether the key goes in `Authorization` as well.
     pub also_bearer: bool,
     pub headers: Vec<(String, Secret)>,
-    pub variables: Variables,
 }
 
 fn is_on_this_machine(url: &str) -> bool {
@@ -141,7 +140,7 @@ impl Registry {
             _ => (provider == "cloudflare-ai-gateway").then_some("cf-aig-authorization"),
         };
         let also_bearer = self.files().definitions.provider(provider)["authHeader"] == true;
-        Ok(Account { key, bearer_header, also_bearer, headers, variables })
+        Ok(Account { key, bearer_header, also_bearer, headers })
     }
 
     /// The providers that have an entry in `auth.json`.
@@ -155,7 +154,7 @@ impl Registry {
     }
 
     /// Whether it holds one that pith cannot use.
-    pub fn has_foreign_sign_in(&self, provider: &str) -> bool {
+    fn has_foreign_sign_in(&self, provider: &str) -> bool {
         provider != OPENROUTER && self.has_sign_in(provider)
     }
 

@@ -69,6 +69,7 @@ pub(super) struct Scanner {
     is_mid_line: bool,
 }
 
+#[cfg(test)]
 impl Chunk {
     /// Its source, without the marks of its lists and quotes.
     pub fn text(&self) -> &str {

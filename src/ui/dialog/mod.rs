@@ -93,17 +93,9 @@ impl Stack {
         self.0.pop();
     }
 
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
     pub fn top(&mut self) -> Option<&mut dyn Dialog> {
         self.0.retain(|dialog| !dialog.is_done());
         Some(self.0.last_mut()?.as_mut())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|dialog| dialog.is_done())
     }
 }
 

@@ -42,7 +42,7 @@ impl Look {
         self.width.saturating_sub(self.settings.output_pad)
     }
 
-    pub(super) fn marked_margin(&self, fill: Color, mark: &Line) -> Line {
+    fn marked_margin(&self, fill: Color, mark: &Line) -> Line {
         let mut margin = Line::styled(&" ".repeat(self.settings.output_pad), Style::PLAIN);
         margin.append(mark);
         (margin.fill, margin.gutter) = (fill, margin.width() as u16);

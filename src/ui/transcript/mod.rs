@@ -206,16 +206,6 @@ impl Transcript {
         true
     }
 
-    /// Toggles the last part that folds, at or before `at`, and returns its start.
-    pub fn toggle_before(&mut self, at: Position) -> Option<Position> {
-        let start = self.rfind_part(at, |part| part.fold().is_some().then_some(()))?.0;
-        self.toggle(start).then_some(start)
-    }
-
-    pub fn toggle_last(&mut self) -> Option<Position> {
-        self.toggle_before(self.last()?)
-    }
-
     /// Opens the part that holds `at`, and lets the last one revealed fold again.
     pub fn reveal(&mut self, at: Position) {
         self.revealed = Some((at.block, at.part));

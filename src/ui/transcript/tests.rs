@@ -112,7 +112,7 @@ fn attachments_and_skills_fold_apart_from_the_prompt() {
         "<skill name=\"pdf\" location=\"/s\">\nbody\n</skill>\n\nfix **it**\n<file name=\"/project/a\">\nx\n</file>";
     let mut transcript = stored(look(40), [json!({"role": "user", "content": text})]);
     assert_eq!(shown(&transcript), " ▸ skill pdf\n\n\n › fix **it**\n\n\n ▸ file a · 1 line");
-    transcript.toggle_last();
+    transcript.toggle(transcript.last().unwrap());
     assert!(shown(&transcript).ends_with("▾ file a · 1 line\n   1  x"));
 }
 
