@@ -35,7 +35,7 @@ pub(super) fn offer(config: &Config, options: &Options) -> Result<bool> {
     let holds_it = |worker: &&Description| target.is_some() && worker.session.as_deref().map(canonical) == target;
     let Some(worker) = running.iter().find(holds_it) else { return Ok(false) };
     let question = format!(
-        "This session is in use by pith {}, {}. Attach to it, rather than go on in a copy? [Y/n] ",
+        "This session is in use by pith {}, {}. Attach to it, rather than go on in a copy? [Y/n]",
         worker.pid,
         state(worker)
     );

@@ -9,7 +9,7 @@ use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, 
 use serde_json::json;
 use smol::future::FutureExt;
 
-use super::output::{inert, print, warn};
+use super::output::{ask, inert, print, warn};
 use crate::agent::provider::consent::{Consent, INSTRUCTIONS};
 use crate::agent::provider::{local, oauth};
 use crate::config::Config;
@@ -162,16 +162,6 @@ fn print_key(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
 fn key_of(registry: &Registry, provider: &str) -> Result<Option<String>> {
     let reveal = |(source, key): (_, Secret)| key.reveal().with_context(|| format!("there is no key from {source}"));
     registry.key(provider)?.map(reveal).transpose()
-}
-
-/// Reads a line. The question is shown only to a person.
-fn ask(question: &str) -> Result<String> {
-    if io::stdin().is_terminal() {
-        eprint!("{} ", inert(question));
-    }
-    let mut line = String::new();
-    io::stdin().read_line(&mut line).context("cannot read the answer")?;
-    Ok(line.trim_start_matches('\u{feff}').trim().into())
 }
 
 /// As [`ask`], with nothing echoed. Ctrl+C ends the line in place of the program, so that echo always comes back.

@@ -1,6 +1,6 @@
-//! Writing to standard output and standard error outside the interface.
+//! Output and plain questions outside the interface.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 
@@ -19,4 +19,14 @@ pub fn print(text: &str) -> Result<()> {
 pub fn warn(message: &str) {
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(format!("pith: {}\n", inert(message)).as_bytes());
+}
+
+/// Reads a line. The question is shown only to a person.
+pub fn ask(question: &str) -> Result<String> {
+    if io::stdin().is_terminal() {
+        write!(io::stderr(), "{} ", inert(question))?;
+    }
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).context("cannot read the answer")?;
+    Ok(line.trim_start_matches('\u{feff}').trim().into())
 }

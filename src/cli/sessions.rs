@@ -1,7 +1,6 @@
 //! The flags that choose a session.
 
 use std::env;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -120,7 +119,7 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
         Found::Elsewhere(path, home) => {
             let problem = format!("The session {wanted} belongs to {}", abbreviate(&home));
             ensure!(interactive, "{problem}. Use --fork to copy it into this directory.");
-            ensure!(ask(&format!("{problem}. Fork it into this directory? [y/N] "))? == Some('y'), "cancelled");
+            ensure!(ask(&format!("{problem}. Fork it into this directory? [y/N]"))? == Some('y'), "cancelled");
             return fork(&path);
         }
     };
@@ -130,7 +129,7 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
     } else if !session.cwd().is_dir() {
         let problem = format!("The session's directory, {}, is gone", abbreviate(session.cwd()));
         ensure!(interactive, "{problem}. Use --fork to copy the session into this one.");
-        match ask(&format!("{problem}. [c]ontinue here, [f]ork it into this directory, or [q]uit? "))? {
+        match ask(&format!("{problem}. [c]ontinue here, [f]ork it into this directory, or [q]uit?"))? {
             Some('c') => session.work_in(cwd),
             Some('f') => return fork(&path),
             _ => bail!("cancelled"),
@@ -197,8 +196,5 @@ fn find(store: &Store, cwd: &Path, wanted: &str) -> Result<Found> {
 
 /// The first letter of the answer, in lower case.
 pub(super) fn ask(question: &str) -> Result<Option<char>> {
-    write!(io::stderr(), "{}", output::inert(question))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(answer.trim().to_lowercase().chars().next())
+    Ok(output::ask(question)?.to_lowercase().chars().next())
 }

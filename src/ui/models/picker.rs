@@ -60,16 +60,16 @@ fn rows(cx: &Context, is_scoped: bool) -> Vec<Row> {
     let (registry, current) = (cx.agent.registry(), cx.agent.model());
     let choices =
         if is_scoped { registry.scope() } else { registry.available().into_iter().map(Choice::from).collect() };
-    let row =
-        |choice: Choice| Row { is_current: current.as_ref().is_some_and(|model| model.is(&choice.model)), choice };
+    let row = |choice: Choice| Row { is_on: current.as_ref().is_some_and(|model| model.is(&choice.model)), choice };
     let mut rows = Vec::from_iter(choices.into_iter().map(row));
-    rows.sort_by_key(|row| !row.is_current);
+    rows.sort_by_key(|row| !row.is_on);
     rows
 }
 
-struct Row {
-    choice: Choice,
-    is_current: bool,
+pub(super) struct Row {
+    pub choice: Choice,
+    /// Whether it has a tick: as the model in use, or as one in scope.
+    pub is_on: bool,
 }
 
 impl Item for Row {
@@ -86,12 +86,12 @@ impl Item for Row {
     }
 
     fn is_current(&self) -> bool {
-        self.is_current
+        self.is_on
     }
 }
 
 /// The provider, the context window, the prices of input and output, and what the model can do.
-pub(super) fn describe(model: &Model) -> String {
+fn describe(model: &Model) -> String {
     let dollars = |price: f64| (price * 1000.0).round() / 1000.0;
     let prices =
         (model.cost.output > 0.0).then(|| format!("${}/${}", dollars(model.cost.input), dollars(model.cost.output)));
@@ -101,7 +101,7 @@ pub(super) fn describe(model: &Model) -> String {
     Vec::from_iter(parts).join(" · ")
 }
 
-pub(super) fn search_text(model: &Model) -> String {
+fn search_text(model: &Model) -> String {
     if model.name == model.id { model.reference() } else { format!("{} {}", model.reference(), model.name) }
 }
 

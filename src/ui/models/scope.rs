@@ -1,14 +1,12 @@
 //! `/scoped-models`: which models the cycling keys go through, and in what order.
 
-use std::borrow::Cow;
-
 use anyhow::{Result, ensure};
 
 use super::LIST_ROWS;
-use super::picker::{describe, search_text};
-use crate::config::models::{Choice, Model, NO_MODEL};
+use super::picker::Row;
+use crate::config::models::{Model, NO_MODEL};
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
+use crate::ui::dialog::{Dialog, Env, Frame, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 use crate::ui::{Action, Context};
 
@@ -23,29 +21,6 @@ pub fn scoped_models(cx: &Context, _: &str) -> Result<Action> {
     ensure!(!rows.is_empty(), NO_MODEL);
     let list = List::new(rows).filtered("").keeping_order();
     Ok(Action::open(ScopeEditor { cx: cx.clone(), list, unmatched, is_changed: false }))
-}
-
-struct Row {
-    choice: Choice,
-    is_on: bool,
-}
-
-impl Item for Row {
-    fn label(&self) -> Cow<'_, str> {
-        self.choice.model.id.as_str().into()
-    }
-
-    fn detail(&self) -> Cow<'_, str> {
-        describe(&self.choice.model).into()
-    }
-
-    fn search_text(&self) -> Cow<'_, str> {
-        search_text(&self.choice.model).into()
-    }
-
-    fn is_current(&self) -> bool {
-        self.is_on
-    }
 }
 
 /// A change holds at once, for this run.
