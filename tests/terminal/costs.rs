@@ -39,14 +39,27 @@ fn an_idle_session_writes_nothing_and_never_wakes() {
         let sandbox = Sandbox::new();
         let pith = sandbox.open(&mode);
         exchange(&sandbox, &pith, &numbered(1..=500));
-        let state = || (written(&pith), turns(&pith.id().to_string()));
-        assert!(state().1.matches("nonvoluntary").count() > 1, "the worker must be among them");
-        pith_testkit::sandbox::wait_until("two seconds pass with no sign of life", || {
-            let before = state();
-            std::thread::sleep(std::time::Duration::from_secs(2));
-            state() == before
-        });
+        wait_until_at_rest(&pith);
     }
+}
+
+#[test]
+fn a_click_just_before_regular_mode_leaves_nothing_running() {
+    let sandbox = Sandbox::new();
+    let pith = sandbox.open(&[]);
+    pith.keys("/mode regular").wait_draft("/mode regular").send("\x1b[<0;3;1M\x1b[<0;3;1m\r");
+    pith.wait("the main screen", |view| !view.mode().contains(pith_testkit::terminal::TermMode::ALT_SCREEN));
+    wait_until_at_rest(&pith);
+}
+
+fn wait_until_at_rest(pith: &Terminal) {
+    let state = || (written(pith), turns(&pith.id().to_string()));
+    assert!(state().1.matches("nonvoluntary").count() > 1, "the worker must be among them");
+    pith_testkit::sandbox::wait_until("two seconds pass with no sign of life", || {
+        let before = state();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        state() == before
+    });
 }
 
 #[test]

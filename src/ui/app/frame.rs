@@ -76,6 +76,8 @@ impl App {
         if is_fullscreen {
             self.scrollback.fall_behind();
         } else {
+            // Or a click or a search from before would stay due, with no frame to settle it.
+            self.fullscreen = Default::default();
             is_behind = self.scrollback.advance(&self.transcript, &theme, screen, body);
             body =
                 self.scrollback.live_height().max(self.stage.overlay_height().saturating_sub(dock.height()).min(body));
