@@ -69,10 +69,10 @@ impl Context {
 
     /// Takes a slash command without its slash.
     pub fn run_command(&self, line: &str) -> Action {
-        let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let (name, argument) = commands::split(line);
         match self.command(name) {
-            Some(command) => (command.run)(self, argument.trim()),
-            None => Action::Error(format!("There is no command /{name}.")),
+            Some(command) => (command.run)(self, argument),
+            None => commands::unknown(self, name),
         }
     }
 

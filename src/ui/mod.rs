@@ -5,7 +5,6 @@
 
 mod action;
 mod app;
-mod ask;
 pub mod bench;
 mod chrome;
 pub mod commands;
@@ -24,6 +23,7 @@ mod prompt;
 pub(crate) mod resources;
 pub mod sessions;
 mod settings;
+mod standalone;
 pub(crate) mod themes;
 pub mod transcript;
 mod view;
@@ -34,8 +34,8 @@ use std::rc::Rc;
 use anyhow::Result;
 
 pub use action::Action;
-pub use ask::ask;
 pub use context::Context;
+pub use standalone::ask;
 
 use crate::agent::{self, Agent};
 use console::front::Front;

@@ -80,11 +80,11 @@ fn the_keys_page_is_current() {
         let wsl = row.wsl_keys.map(|wsl| format!(" (WSL: {})", keys(wsl))).unwrap_or_default();
         [code(row.id), keys(row.keys) + &wsl, row.about.into()]
     };
-    let section = |context: keymap::Context| {
+    let section = |context: keymap::KeyContext| {
         let rows = keymap::TABLE.iter().filter(|row| row.context == context).map(row);
         format!("\n## {}\n{}", context.title(), table(["Id", "Keys", "Action"], rows))
     };
-    assert_current("reference/keys.md", &keymap::Context::ALL.map(section).concat());
+    assert_current("reference/keys.md", &keymap::KeyContext::ALL.map(section).concat());
 }
 
 #[test]

@@ -17,7 +17,7 @@ use super::console::Console;
 use super::console::front::Front;
 use super::dialog::{Env, Stack};
 use super::extension::Stage;
-use super::keymap::{self, Keymap};
+use super::keymap::{KeyContext, Keymap};
 use super::prompt::Prompt;
 use super::transcript::{Level, Transcript};
 use super::view::{Fullscreen, Scrollback};
@@ -150,7 +150,7 @@ impl App {
         let env = Env { theme: &theme, keymap: &keymap };
         let is_wheel = matches!(input, Input::Mouse(mouse) if matches!(mouse.action, MouseAction::WheelUp | MouseAction::WheelDown));
         let transcript_key = match input {
-            Input::Key(key) if is_fullscreen => keymap.action(keymap::Context::Transcript, *key),
+            Input::Key(key) if is_fullscreen => keymap.action(KeyContext::Transcript, *key),
             _ => None,
         };
         match (input, self.dialogs.top()) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::term::{Input, MouseAction};
-use crate::ui::keymap::{Context, KeyAction, Keymap};
+use crate::ui::keymap::{KeyAction, KeyContext, Keymap};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cursor {
@@ -40,7 +40,7 @@ impl Cursor {
     pub fn handle(&mut self, input: &Input, keymap: &Keymap) -> bool {
         let (at, len, page) = (self.selected, self.len.max(1), self.window.len().max(1));
         self.select(match input {
-            Input::Key(key) => match keymap.action(Context::List, *key) {
+            Input::Key(key) => match keymap.action(KeyContext::List, *key) {
                 Some(KeyAction::ListUp) => (at + len - 1) % len,
                 Some(KeyAction::ListDown) => (at + 1) % len,
                 Some(KeyAction::ListPageUp) => at.saturating_sub(page),

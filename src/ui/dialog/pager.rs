@@ -4,7 +4,7 @@ use super::{Dialog, Env, Frame};
 use crate::render::{self, Role};
 use crate::term::{Canvas, Input, KeyCode, Line, MouseAction, Style};
 use crate::ui::Action;
-use crate::ui::keymap::{Context, KeyAction};
+use crate::ui::keymap::{KeyAction, KeyContext};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -58,7 +58,7 @@ impl Dialog for Pager {
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
         let page = self.page.cast_signed();
         let rows = match input {
-            Input::Key(key) => match (env.keymap.action(Context::List, *key), key.code) {
+            Input::Key(key) => match (env.keymap.action(KeyContext::List, *key), key.code) {
                 (Some(KeyAction::Cancel | KeyAction::Confirm), _) | (_, KeyCode::Char('q')) => {
                     return Some(Action::CloseDialog);
                 }

@@ -2,7 +2,7 @@
 
 use super::Editor;
 use crate::term::Key;
-use crate::ui::keymap::{Context, KeyAction, Keymap};
+use crate::ui::keymap::{KeyAction, KeyContext, Keymap};
 
 /// What the last key did, where that changes what the next one does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl Editor {
             self.jump(key.text(), forward);
             return true;
         }
-        match (keymap.action(Context::Editor, key), key.text()) {
+        match (keymap.action(KeyContext::Editor, key), key.text()) {
             (Some(action), _) => return self.apply(action),
             (None, Some(c)) => self.type_char(c),
             (None, None) => return false,

@@ -82,5 +82,5 @@ pub fn shortcuts(cx: &Context) -> Vec<(String, String)> {
 }
 
 fn is_reserved(key: Key, keymap: &Keymap) -> bool {
-    keymap.action(keymap::Context::App, key).is_some_and(|action| RESERVED.contains(&action))
+    keymap.action(keymap::KeyContext::App, key).is_some_and(|action| RESERVED.contains(&action))
 }

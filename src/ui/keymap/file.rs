@@ -6,7 +6,7 @@
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
-use super::{Context, KeyAction, Keymap, Platform, Shortcut, TABLE, canonical, parse_key};
+use super::{KeyAction, KeyContext, Keymap, Platform, Shortcut, TABLE, canonical, parse_key};
 use crate::config::Config;
 use crate::config::file::read_json;
 use crate::config::paths::abbreviate;
@@ -73,7 +73,7 @@ impl Keymap {
     fn release(&mut self, target: &Target, keys: &[Key]) {
         let (context, usual) = match target {
             Target::Action(action) => (action.row().context, action.row().keys),
-            Target::Command(_) => (Context::App, ""),
+            Target::Command(_) => (KeyContext::App, ""),
         };
         // Restating a default, such as Ctrl+D for deleting, leaves the key shared as it was.
         let new = keys.iter().filter(|&&key| !usual.split_whitespace().any(|usual| parse_key(usual) == Some(key)));
@@ -100,8 +100,8 @@ impl Keymap {
 
 /// Whether a key bound in `chosen` has to be taken from `other`. Transcript keys come first in fullscreen and are
 /// off in regular mode, so they leave the editor its keys.
-fn compete(other: Context, chosen: Context) -> bool {
-    use Context::{App, Editor, Transcript};
+fn compete(other: KeyContext, chosen: KeyContext) -> bool {
+    use KeyContext::{App, Editor, Transcript};
     other == chosen || matches!((other, chosen), (App | Editor | Transcript, App | Editor))
 }
 

@@ -10,7 +10,7 @@ mod table;
 mod tests;
 
 pub use syntax::{key_label, parse_key};
-pub use table::{Context, KeyAction, Row, TABLE};
+pub use table::{KeyAction, KeyContext, Row, TABLE};
 
 use crate::term::Key;
 
@@ -67,7 +67,7 @@ impl Keymap {
     }
 
     /// What `key` does in `context`.
-    pub fn action(&self, context: Context, key: Key) -> Option<KeyAction> {
+    pub fn action(&self, context: KeyContext, key: Key) -> Option<KeyAction> {
         TABLE
             .iter()
             .filter(|row| row.context == context)

@@ -2,7 +2,7 @@
 
 /// Where an action applies. One key may mean different things in different contexts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Context {
+pub enum KeyContext {
     Editor,
     App,
     Transcript,
@@ -13,7 +13,7 @@ pub enum Context {
     Tree,
 }
 
-impl Context {
+impl KeyContext {
     /// In the order that help lists them.
     pub const ALL: [Self; 8] =
         [Self::App, Self::Editor, Self::Transcript, Self::Search, Self::List, Self::Sessions, Self::Models, Self::Tree];
@@ -35,7 +35,7 @@ impl Context {
 /// One row of the table. Keys are separated by spaces.
 pub struct Row {
     pub action: KeyAction,
-    pub context: Context,
+    pub context: KeyContext,
     pub id: &'static str,
     pub keys: &'static str,
     /// Replaces `keys` under WSL, where Windows Terminal keeps some keys for itself.
@@ -55,7 +55,7 @@ macro_rules! actions {
 
         pub const TABLE: &[Row] = &[$($(Row {
             action: KeyAction::$name,
-            context: Context::$context,
+            context: KeyContext::$context,
             id: $id,
             keys: $keys,
             wsl_keys: actions!(@wsl $($wsl)?),

@@ -44,9 +44,9 @@ fn an_object_replaces_defaults_and_wins_their_keys() {
         json!({"$schema": "x", "tui.editor.historyPrevious": "ctrl+p", "app.tools.expand": [], "app.exit": "ctrl+d"});
     let (keymap, problems) = Keymap::configured(Platform::Unix, &file);
     assert_eq!(problems, [""; 0]);
-    assert_eq!(keymap.action(Context::Editor, key("ctrl+p")), Some(KeyAction::HistoryPrevious));
-    assert_eq!(keymap.action(Context::App, key("ctrl+p")), None);
-    assert_eq!(keymap.action(Context::Sessions, key("ctrl+p")), Some(KeyAction::TogglePath));
+    assert_eq!(keymap.action(KeyContext::Editor, key("ctrl+p")), Some(KeyAction::HistoryPrevious));
+    assert_eq!(keymap.action(KeyContext::App, key("ctrl+p")), None);
+    assert_eq!(keymap.action(KeyContext::Sessions, key("ctrl+p")), Some(KeyAction::TogglePath));
     assert_eq!(keymap.labels(KeyAction::ExpandTools), "");
     assert!(keymap.matches(key("ctrl+d"), KeyAction::DeleteForward));
 }

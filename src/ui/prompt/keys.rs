@@ -9,7 +9,7 @@ use crate::config::settings::DoubleEscapeAction;
 use crate::term::{Input, Key, KeyCode, Mods};
 use crate::ui::Action;
 use crate::ui::dialog::Env;
-use crate::ui::keymap::{Context, KeyAction, Keymap};
+use crate::ui::keymap::{KeyAction, KeyContext, Keymap};
 
 /// How soon a key must be pressed again to count as pressed twice.
 const TWICE: Duration = Duration::from_millis(500);
@@ -50,7 +50,7 @@ impl Prompt {
         if let Some(command) = keymap.command(key) {
             return Some(self.shortcut(command));
         }
-        match keymap.action(Context::App, key) {
+        match keymap.action(KeyContext::App, key) {
             Some(KeyAction::Exit) if !self.editor.text().is_empty() => self.edit(key, &keymap),
             Some(action) => {
                 let twice = armed.is_some_and(|(last, at)| last == action && at.elapsed() < TWICE);
@@ -67,7 +67,7 @@ impl Prompt {
         if let KeyCode::Char(_) = key.code
             && key.mods - Mods::SHIFT == Mods::ALT
             && !vim.is_at_rest()
-            && keymap.action(Context::App, key).is_none()
+            && keymap.action(KeyContext::App, key).is_none()
         {
             vim.key(&mut self.editor, Key::plain(KeyCode::Escape));
             return vim.key(&mut self.editor, Key::new(key.code, key.mods - Mods::ALT));
@@ -150,7 +150,7 @@ impl Prompt {
 
     fn edit(&mut self, key: Key, keymap: &Keymap) -> Option<Action> {
         let (revision, cursor) = (self.editor.revision(), self.editor.cursor());
-        let action = keymap.action(Context::Editor, key);
+        let action = keymap.action(KeyContext::Editor, key);
         let selecting = self.vim.as_ref().is_some_and(|vim| !vim.selection(&self.editor).is_empty());
         let browsed = match action {
             Some(KeyAction::HistorySearch) => return Some(recall::search(self.history.entries(&self.cx))),

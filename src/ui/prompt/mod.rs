@@ -6,7 +6,6 @@
 mod clipboard;
 mod draw;
 mod external;
-mod help;
 mod history;
 mod inline;
 mod keys;
@@ -22,13 +21,12 @@ use std::time::Instant;
 use anyhow::Result;
 
 use external::External;
-pub use help::{help, hotkeys};
 use history::History;
 
 use super::completion::{Commands, Completion, Paths};
 use super::editor::{Editor, Text, Vim};
 use super::keymap::KeyAction;
-use super::{Action, Context};
+use super::{Action, Context, commands};
 use crate::agent::{self, Delivery, Event};
 use crate::config::settings::EditorMode;
 
@@ -84,8 +82,8 @@ impl Prompt {
         let mut completion = Completion::default();
         completion.add(Paths::new(move || config.cwd(), wake));
         completion.add(Commands::new(
-            move || submit::command_names(&for_names),
-            move |name, typed| submit::arguments(&for_arguments, name, typed),
+            move || commands::names(&for_names),
+            move |name, typed| commands::arguments(&for_arguments, name, typed),
         ));
         completion.add(super::extension::Completions::new(cx.clone()));
         let redraw = async move {

@@ -2,24 +2,9 @@
 
 use super::{Prompt, Request, inline, input_of, text_of};
 use crate::agent::{self, Delivery};
-use crate::config::resources::SKILL_PREFIX;
-use crate::ui::completion::CommandName;
 use crate::ui::editor::Text;
 use crate::ui::keymap::KeyAction;
-use crate::ui::{Action, Context};
-
-/// A longer first word is no attempt at a command.
-const MAX_NAME_BYTES: usize = 100;
-
-/// Commands of other programs, and what does their job here.
-const SYNONYMS: [(&str, &str); 6] = [
-    ("clear", "new"),
-    ("reset", "new"),
-    ("exit", "quit"),
-    ("config", "settings"),
-    ("theme", "settings"),
-    ("cost", "session"),
-];
+use crate::ui::{Action, commands};
 
 impl Prompt {
     pub(super) fn submit(&mut self, delivery: Delivery) -> Option<Action> {
@@ -35,22 +20,21 @@ impl Prompt {
         // A paste of several lines is a prompt, whatever it starts with.
         let pasted = draft.is_pasted(0);
         if let Some(typed) = input.text.strip_prefix('/').filter(|_| !(pasted && input.text.trim().contains('\n'))) {
-            let (name, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+            let (name, argument) = commands::split(typed);
             if self.cx.command(name).is_some() {
                 self.take_draft();
-                return Some(Action::Command(format!("{name} {}", argument.trim()).trim_end().into()));
+                return Some(Action::Command(format!("{name} {argument}").trim_end().into()));
             }
-            if !pasted && !self.cx.config.resources().has_command(typed) && is_meant_as_command(name) {
-                let extensions = self.cx.agent.extensions().clone();
-                if !extensions.is_starting() {
-                    return Some(unknown_command(&self.cx, name));
+            if !pasted && commands::is_mistyped(&self.cx, typed) {
+                if !self.cx.agent.extensions().is_starting() {
+                    return Some(commands::unknown(&self.cx, name));
                 }
                 // It may be an extension's.
                 let (cx, line, name, draft) = (self.cx.clone(), typed.to_owned(), name.to_owned(), self.take_draft());
                 self.cx.start(async move {
-                    match extensions.awaited().await.ok().and_then(|()| cx.command(&name)) {
-                        Some(_) => Action::Command(line),
-                        None => Action::Many(vec![Request::Restore(draft).into(), unknown_command(&cx, &name)]),
+                    match commands::comes_late(&cx, &name).await {
+                        true => Action::Command(line),
+                        false => Action::Many(vec![Request::Restore(draft).into(), commands::unknown(&cx, &name)]),
                     }
                 });
                 return None;
@@ -121,70 +105,14 @@ impl Prompt {
 
     /// Runs the slash command that a key is bound to. The draft stays as it is.
     pub(super) fn shortcut(&self, command: &str) -> Action {
-        let name = command.split_whitespace().next().unwrap_or_default();
+        let (name, _) = commands::split(command);
         if self.cx.command(name).is_some() {
             Action::Command(command.into())
         } else if self.cx.config.resources().has_command(command) {
             self.deliver(input_of(&Text::typed(&format!("/{command}"))), Delivery::Steer);
             Action::Key(KeyAction::ScrollBottom)
         } else {
-            unknown_command(&self.cx, name)
+            commands::unknown(&self.cx, name)
         }
     }
-}
-
-/// Whether `/name` is a word rather than a path, a comment or a pattern.
-fn is_meant_as_command(name: &str) -> bool {
-    let bare = name.trim_end_matches([':', '.']);
-    name.len() <= MAX_NAME_BYTES
-        && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
-        && (bare.is_empty() || !std::path::Path::new("/").join(bare).exists())
-}
-
-fn unknown_command(cx: &Context, name: &str) -> Action {
-    let (typed, names) = (name.to_lowercase(), command_names(cx));
-    let typed = SYNONYMS.iter().find(|(other, _)| *other == typed).map_or(typed, |(_, ours)| ours.to_string());
-    let distance = |known: &&CommandName| {
-        distance(&typed, &known.name).min(distance(&typed, known.name.trim_start_matches(SKILL_PREFIX)))
-    };
-    let nearest = names.iter().min_by_key(distance).filter(|known| distance(known) <= typed.len().div_ceil(2));
-    let advice = nearest.map_or("Type / to see them all.".into(), |known| format!("Did you mean /{}?", known.name));
-    Action::Warning(format!("There is no command /{name}. {advice}"))
-}
-
-/// The fewest characters to add, drop, change or swap with their neighbour to make one word the other.
-fn distance(one: &str, other: &str) -> usize {
-    let (one, other) = (Vec::from_iter(one.chars()), Vec::from_iter(other.chars()));
-    let mut rows = vec![Vec::from_iter(0..=other.len())];
-    for (y, a) in one.iter().enumerate() {
-        let mut row = vec![y + 1];
-        for (x, b) in other.iter().enumerate() {
-            let best = (rows[y][x] + usize::from(a != b)).min(row[x] + 1).min(rows[y][x + 1] + 1);
-            let is_swap = x > 0 && y > 0 && (*a, *b) == (other[x - 1], one[y - 1]);
-            row.push(if is_swap { best.min(rows[y - 1][x - 1] + 1) } else { best });
-        }
-        rows.push(row);
-    }
-    rows[one.len()][other.len()]
-}
-
-/// The built-in commands, then templates, then skills.
-pub(super) fn command_names(cx: &Context) -> Vec<CommandName> {
-    let row = |name: &str, usage: &str, about: &str| CommandName {
-        name: name.into(),
-        usage: usage.into(),
-        about: about.into(),
-    };
-    let resources = cx.config.resources();
-    let mut names: Vec<_> =
-        cx.commands().iter().map(|command| row(&command.name, &command.usage, &command.about)).collect();
-    let templates = resources.templates.iter().filter(|template| cx.command(&template.name).is_none());
-    names.extend(templates.map(|one| row(&one.name, one.argument_hint.as_deref().unwrap_or(""), &one.description)));
-    let skills = resources.skills.iter().filter(|_| cx.config.settings().enable_skill_commands);
-    names.extend(skills.map(|skill| row(&format!("{SKILL_PREFIX}{}", skill.name), "", &skill.description)));
-    names
-}
-
-pub(super) fn arguments(cx: &Context, name: &str, typed: &str) -> Vec<(String, String)> {
-    cx.command(name).and_then(|command| command.complete).map_or(Vec::new(), |complete| complete(cx, typed))
 }

@@ -1,20 +1,14 @@
-//! What the interface shows of the configuration: the header's list, project trust, `/reload` and the reports.
+//! What the interface shows of the configuration: the header's list, project trust, `/reload` and `pith config`.
 
-mod report;
 mod summary;
 mod switches;
 mod trust;
 
-pub use report::{bug, debug};
 pub use summary::summary;
 pub use switches::Switches;
 pub use trust::trust_dialog;
 
-use super::dialog::Pager;
 use super::{Action, Context};
-use crate::render::markdown;
-
-const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
 
 pub fn reload(cx: &Context, _: &str) -> Action {
     cx.config.reload();
@@ -29,9 +23,4 @@ pub fn trust_if_undecided(cx: &Context) -> Action {
 
 pub fn trust(cx: &Context, _: &str) -> Action {
     Action::open(trust_dialog(&cx.config, || Action::Command("reload".into())))
-}
-
-pub fn changelog(_: &Context, _: &str) -> Action {
-    let releases = CHANGELOG.find("\n## ").map_or(CHANGELOG, |start| &CHANGELOG[start..]);
-    Action::open(Pager::new("Changelog", |width, env| markdown::lines(releases, width, env.theme)))
 }

@@ -1,13 +1,19 @@
 //! Every slash command, once. The table drives dispatch, completion, help and the manual.
 
+mod help;
+mod names;
+mod report;
+
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::{Action, Context, models, sessions};
+pub(super) use names::{arguments, comes_late, is_mistyped, names, split, unknown};
+
+use super::{Action, Context, mcp, models, resources, sessions, settings};
+use crate::config::settings::TuiMode;
 
 /// Takes the text after the command's name.
 pub type Handler<T> = Rc<dyn Fn(&Context, &str) -> T>;
-use crate::config::settings::TuiMode;
 
 #[derive(Clone)]
 pub struct Command {
@@ -41,20 +47,20 @@ pub fn built_in() -> Vec<Command> {
         row("export", "[path]", "Save the session as HTML, Markdown or JSONL", sessions::export),
         row("import", "<path>", "Open a copy of a session's JSONL file", sessions::import),
         row("share", "", "Upload the active branch as a secret gist", sessions::share),
-        row("mcp", "[login|logout|reconnect] [server]", "Inspect, sign in to and switch MCP servers", super::mcp::run)
-            .completing(super::mcp::completions),
-        row("trust", "", "Decide whether this project's own files count", super::resources::trust),
-        row("reload", "", "Read settings, keys, models and resources again", super::resources::reload),
-        row("changelog", "", "Show what each release changed", super::resources::changelog),
-        row("bug", "[description]", "Write a bug report to a local file", super::resources::bug),
-        row("debug", "", "Write a debug log with this conversation", |_, _| Action::Inspect(super::resources::debug)),
-        row("settings", "[search]", "Change settings and the theme", super::settings::open),
+        row("mcp", "[login|logout|reconnect] [server]", "Inspect, sign in to and switch MCP servers", mcp::run)
+            .completing(mcp::completions),
+        row("trust", "", "Decide whether this project's own files count", resources::trust),
+        row("reload", "", "Read settings, keys, models and resources again", resources::reload),
+        row("changelog", "", "Show what each release changed", help::changelog),
+        row("bug", "[description]", "Write a bug report to a local file", report::bug),
+        row("debug", "", "Write a debug log with this conversation", |_, _| Action::Inspect(report::debug)),
+        row("settings", "[search]", "Change settings and the theme", settings::open),
         row("copy", "", "Copy the last reply", copy_reply),
         row("mode", "[fullscreen|regular]", "Switch the screen mode for this run", switch_mode)
             .completing(|_, _| TuiMode::WORDS.iter().map(|word| (word.to_string(), String::new())).collect()),
         row("detach", "", "Give the shell back, and go on in the background", |_, _| Action::Detach),
-        row("help", "", "Show every command", super::prompt::help),
-        row("hotkeys", "", "Show the keys in effect", super::prompt::hotkeys),
+        row("help", "", "Show every command", help::help),
+        row("hotkeys", "", "Show the keys in effect", help::hotkeys),
         row("quit", "", "Leave pith", |_, _| Action::Quit),
     ]
 }

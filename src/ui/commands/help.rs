@@ -1,12 +1,14 @@
-//! `/help` and `/hotkeys`: the commands and the keys that are in effect.
+//! `/help`, `/hotkeys` and `/changelog`: what pith says of itself.
 
-use super::submit::command_names;
-use crate::render::{Break, Flow, Role};
+use super::names;
+use crate::render::{Break, Flow, Role, markdown};
 use crate::term::text::width;
 use crate::term::{Line, Style};
 use crate::ui::dialog::{Env, Pager};
-use crate::ui::keymap::{self, TABLE, key_label};
+use crate::ui::keymap::{KeyContext, TABLE, key_label};
 use crate::ui::{Action, Context};
+
+const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
 
 /// Longer lists of keys get a row to themselves.
 const KEY_COLUMN: usize = 24;
@@ -22,7 +24,7 @@ const SIGNS: [(&str, &str); 4] = [
 type Section = (&'static str, Vec<(String, String)>);
 
 pub fn help(cx: &Context, _: &str) -> Action {
-    let commands = command_names(cx).into_iter();
+    let commands = names(cx).into_iter();
     let commands = commands.map(|one| (format!("/{} {}", one.name, one.usage).trim_end().into(), one.about));
     let sections = [signs(), ("Commands", commands.collect())];
     Action::open(Pager::new("Help", move |cols, env| lines(&sections, cols, env)))
@@ -33,17 +35,22 @@ pub fn hotkeys(cx: &Context, _: &str) -> Action {
     Action::open(Pager::new("Keys", move |cols, env| lines(&keys(env, added.clone()), cols, env)))
 }
 
+pub fn changelog(_: &Context, _: &str) -> Action {
+    let releases = CHANGELOG.find("\n## ").map_or(CHANGELOG, |start| &CHANGELOG[start..]);
+    Action::open(Pager::new("Changelog", |width, env| markdown::lines(releases, width, env.theme)))
+}
+
 fn signs() -> Section {
     ("In the prompt", SIGNS.map(|(sign, about)| (sign.into(), about.into())).into())
 }
 
 fn keys(env: Env, of_extensions: Vec<(String, String)>) -> Vec<Section> {
-    let of_context = |context: keymap::Context| {
+    let of_context = |context: KeyContext| {
         let rows = TABLE.iter().filter(|row| row.context == context);
         (context.title(), rows.map(|row| (env.keymap.labels(row.action), row.about.to_owned())).collect::<Vec<_>>())
     };
     let shortcuts = env.keymap.shortcuts().iter().map(|one| (key_label(one.key), format!("/{}", one.command)));
-    let mut sections = Vec::from(keymap::Context::ALL.map(of_context));
+    let mut sections = Vec::from(KeyContext::ALL.map(of_context));
     sections.insert(0, ("Your commands", shortcuts.collect()));
     sections.insert(2, signs());
     sections.insert(1, ("From extensions", of_extensions));
