@@ -4,11 +4,14 @@
 
 use std::cmp::Reverse;
 
-use super::row::{POINTER, POINTER_WIDTH};
-use super::{Cursor, Env, Field, Fuzzy, Item, draw_rows};
+use super::row::POINTER_WIDTH;
+use super::{Cursor, Env, Field, Frame, Fuzzy, Item, draw_pointer, draw_rows};
 use crate::render::Role;
 use crate::term::{Canvas, Input, Line};
 use crate::ui::keymap::KeyAction;
+
+/// The rows of a list that are usually in view at once.
+pub const LIST_ROWS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListEvent {
@@ -102,6 +105,15 @@ impl<T: Item> List<T> {
         usize::from(self.view.field.is_some()) + self.items.len().min(max_rows).max(1)
     }
 
+    /// The height of a dialog that is `frame` around this list.
+    pub fn height_in(&self, frame: &Frame, width: usize, env: Env) -> usize {
+        frame.height(width, env) + self.height(LIST_ROWS)
+    }
+
+    pub fn draw_in(&mut self, frame: Frame, canvas: &mut Canvas, env: Env) {
+        self.draw(&mut frame.around(self.height(LIST_ROWS)).draw(canvas, env), env);
+    }
+
     pub fn handle(&mut self, input: &Input, env: Env) -> ListEvent {
         let event = self.view.handle(input, env);
         if event == ListEvent::Filtered {
@@ -126,10 +138,8 @@ impl<T: Item> List<T> {
         let (mut canvas, indices, selected) = self.view.draw(canvas, env);
         let width = canvas.width().saturating_sub(POINTER_WIDTH);
         for (y, index) in indices.into_iter().enumerate() {
-            if selected == Some(y) {
-                canvas.text(0, y, POINTER, env.theme.fg(Role::Accent));
-            }
-            canvas.line(POINTER_WIDTH, y, &row(&self.items[index], selected == Some(y), width));
+            let x = draw_pointer(&mut canvas, y, selected == Some(y), env.theme);
+            canvas.line(x, y, &row(&self.items[index], selected == Some(y), width));
         }
     }
 }

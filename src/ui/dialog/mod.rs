@@ -12,6 +12,7 @@ mod list;
 mod pager;
 mod picker;
 mod row;
+mod tended;
 #[cfg(test)]
 mod tests;
 
@@ -23,10 +24,11 @@ pub use cursor::Cursor;
 pub use field::Field;
 pub use frame::{Frame, hint_lines};
 pub use fuzzy::Fuzzy;
-pub use list::{List, ListEvent};
+pub use list::{LIST_ROWS, List, ListEvent};
 pub use pager::Pager;
 pub use picker::{Picker, confirm};
-pub use row::{Choice, Item, draw_rows, shorten};
+pub use row::{Choice, Item, POINTER, draw_pointer, draw_rows, shorten};
+pub use tended::Tended;
 
 use super::Action;
 use super::keymap::{KeyAction, Keymap};

@@ -1,12 +1,10 @@
 //! The dialog for choosing one of a list, and the question with two answers that is built on it.
 
 use super::pager::{draw_message, paragraphs};
-use super::{Choice, Dialog, Env, Frame, Item, List, ListEvent};
+use super::{Choice, Dialog, Env, Frame, Item, LIST_ROWS, List, ListEvent};
 use crate::term::{Canvas, Input};
 use crate::ui::Action;
 use crate::ui::keymap::KeyAction;
-
-const MAX_ROWS: usize = 10;
 
 type Callback<T, R = Action> = Box<dyn FnMut(&T) -> R>;
 
@@ -78,12 +76,12 @@ impl<T: Item> Picker<T> {
 impl<T: Item> Dialog for Picker<T> {
     fn height(&mut self, width: usize, env: Env) -> usize {
         let message = paragraphs(&self.message, Frame::body_width(width));
-        self.frame.height(width, env) + message.len() + self.list.height(MAX_ROWS)
+        self.frame.height(width, env) + message.len() + self.list.height(LIST_ROWS)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        let rows = self.list.height(MAX_ROWS);
-        let note = if self.list.items().len() > MAX_ROWS { self.list.position() } else { String::new() };
+        let rows = self.list.height(LIST_ROWS);
+        let note = if self.list.items().len() > LIST_ROWS { self.list.position() } else { String::new() };
         let mut body = self.frame.clone().note(&note).around(rows).draw(canvas, env);
         self.list.draw(&mut draw_message(&mut body, &self.message, rows.min(3), env), env);
     }

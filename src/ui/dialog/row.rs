@@ -7,7 +7,7 @@ use crate::render::{Role, Theme, truncate};
 use crate::term::text::width;
 use crate::term::{Attrs, Canvas, Line, Style};
 
-pub(super) const POINTER: &str = "→ ";
+pub const POINTER: &str = "→ ";
 pub(super) const POINTER_WIDTH: usize = 2;
 const CURRENT: &str = " ✓";
 /// Details are left out rather than cut to fewer cells than this.
@@ -80,15 +80,21 @@ pub fn draw_rows(canvas: &mut Canvas, items: &[&dyn Item], selected: Option<usiz
     let labels: Vec<_> = items.iter().enumerate().map(label).collect();
     let column = labels.iter().map(Line::width).max().unwrap_or(0).min(cols * 2 / 3);
     for (y, (item, label)) in items.iter().zip(&labels).enumerate() {
-        if selected == Some(y) {
-            canvas.text(0, y, POINTER, theme.fg(Role::Accent));
-        }
+        draw_pointer(canvas, y, selected == Some(y), theme);
         let x = canvas.line(POINTER_WIDTH, y, label).max(POINTER_WIDTH + column) + 2;
         let (detail, room) = (item.detail(), canvas.width().saturating_sub(x));
         if room >= LEAST_DETAIL.min(width(&detail)) {
             canvas.text(x, y, &shorten(&detail, room), theme.fg(Role::Muted));
         }
     }
+}
+
+/// Marks the row if it is selected, and gives the column where its content starts.
+pub fn draw_pointer(canvas: &mut Canvas, y: usize, is_selected: bool, theme: &Theme) -> usize {
+    if is_selected {
+        canvas.text(0, y, POINTER, theme.fg(Role::Accent));
+    }
+    POINTER_WIDTH
 }
 
 /// `text` on one row of `cells`, with an ellipsis where it is cut.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use smol::Timer;
 
-use super::{LIST_ROWS, login, switch_to};
+use super::{login, switch_to};
 use crate::agent::provider::local::{Server, State};
 use crate::config::models::LLAMA;
 use crate::term::{Canvas, Input};
@@ -189,12 +189,11 @@ impl Panel {
 
 impl Dialog for Panel {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + self.list.height(LIST_ROWS)
+        self.list.height_in(&self.frame(), width, env)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        let frame = self.frame().around(self.list.height(LIST_ROWS));
-        self.list.draw(&mut frame.draw(canvas, env), env);
+        self.list.draw_in(self.frame(), canvas, env);
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {

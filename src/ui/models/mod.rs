@@ -17,9 +17,6 @@ use super::{Action, Context};
 use crate::agent::provider::local;
 use crate::config::models::{Choice, NO_MODEL};
 
-/// Rows of a list in view at once.
-const LIST_ROWS: usize = 10;
-
 /// What a start without a model leads to: the models of a local server that is set up, or else the ways to get one.
 pub fn first_start(cx: &Context) -> Action {
     let registry = cx.agent.registry().clone();

@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{LIST_ROWS, refresh_local, switch_to, welcome};
-
+use super::{refresh_local, switch_to, welcome};
 use crate::config::models::{Choice, Model, short_count};
 use crate::term::{Canvas, Input};
 use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
@@ -139,12 +138,11 @@ impl ModelPicker {
 
 impl Dialog for ModelPicker {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + self.list.height(LIST_ROWS)
+        self.list.height_in(&self.frame(), width, env)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        let frame = self.frame().around(self.list.height(LIST_ROWS));
-        self.list.draw(&mut frame.draw(canvas, env), env);
+        self.list.draw_in(self.frame(), canvas, env);
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {

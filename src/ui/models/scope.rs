@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 
-use super::LIST_ROWS;
 use super::picker::Row;
 use crate::config::models::{Model, NO_MODEL};
 use crate::term::{Canvas, Input};
@@ -92,12 +91,11 @@ impl ScopeEditor {
 
 impl Dialog for ScopeEditor {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + self.list.height(LIST_ROWS)
+        self.list.height_in(&self.frame(), width, env)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        let frame = self.frame().around(self.list.height(LIST_ROWS));
-        self.list.draw(&mut frame.draw(canvas, env), env);
+        self.list.draw_in(self.frame(), canvas, env);
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {

@@ -9,8 +9,6 @@ use crate::ui::Action;
 use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 
-const MAX_ROWS: usize = 10;
-
 struct Recall(List<Record>);
 
 /// `entries` are newest first.
@@ -26,18 +24,18 @@ impl Item for Record {
 
 impl Recall {
     fn frame(&self) -> Frame {
-        let frame = Frame::new("Earlier prompts").note(&self.0.position()).around(self.0.height(MAX_ROWS));
+        let frame = Frame::new("Earlier prompts").note(&self.0.position());
         frame.hint(KeyAction::Confirm, "edit").hint(KeyAction::HistorySearch, "next").hint(KeyAction::Cancel, "close")
     }
 }
 
 impl Dialog for Recall {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + self.0.height(MAX_ROWS)
+        self.0.height_in(&self.frame(), width, env)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        self.0.draw(&mut self.frame().draw(canvas, env), env);
+        self.0.draw_in(self.frame(), canvas, env);
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {

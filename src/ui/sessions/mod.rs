@@ -23,11 +23,8 @@ pub use transfer::{export, import, share};
 pub use tree::tree;
 pub use tree_view::TreeView;
 
-use super::dialog::Env;
 use super::{Action, Context};
-use crate::render::Role;
 use crate::session::Entry;
-use crate::term::Canvas;
 
 /// The outcome, a failure too, reaches the transcript as the agent's events.
 pub fn compact(cx: &Context, instructions: &str) {
@@ -41,11 +38,6 @@ fn typed_text(prompt: &Entry) -> String {
 
 fn info(text: &str) -> Action {
     Action::Info(text.into())
-}
-
-/// Marks the selected row, and gives the column where its content starts.
-fn draw_pointer(row: &mut Canvas, is_selected: bool, env: Env) -> usize {
-    row.text(0, 0, if is_selected { "→ " } else { "  " }, env.theme.fg(Role::Accent))
 }
 
 /// How long ago a Unix time was, in at most four characters.

@@ -4,18 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::age;
 use super::query::Query;
-use super::{age, draw_pointer};
 use crate::config::paths::abbreviate;
 use crate::render::Role;
 use crate::render::units::plural;
 use crate::session::Overview;
 use crate::term::text::width;
 use crate::term::{Canvas, Input, Style};
-use crate::ui::dialog::{Cursor, Env, Field, Frame, Fuzzy, shorten};
+use crate::ui::dialog::{Cursor, Env, Field, Frame, Fuzzy, LIST_ROWS, draw_pointer, shorten};
 use crate::ui::keymap::KeyAction;
-
-const ROWS: usize = 10;
 
 /// Forks of forks are indented no further than this.
 const DEEPEST: usize = 4;
@@ -184,7 +182,7 @@ impl Shelf {
     }
 
     pub fn height(&self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + 1 + ROWS
+        self.frame().height(width, env) + 1 + LIST_ROWS
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, env: Env) {
@@ -203,7 +201,7 @@ impl Shelf {
     fn draw_row(&self, canvas: &mut Canvas, row: usize, env: Env) {
         let ((at, depth), theme) = (self.shown[row], env.theme);
         let (session, is_selected) = (&self.sessions[at].0, self.cursor.selected() == Some(row));
-        let mut x = draw_pointer(canvas, is_selected, env);
+        let mut x = draw_pointer(canvas, 0, is_selected, theme);
         if depth > 0 {
             x = canvas.text(x + 2 * (depth - 1), 0, "└ ", theme.fg(Role::Dim));
         }

@@ -6,13 +6,13 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
+use super::age;
 use super::query::Query;
-use super::{age, draw_pointer};
 use crate::config::settings::TreeFilterMode as Filter;
 use crate::render::{Role, truncate};
 use crate::session::{Entry, Kind, Row, Session};
 use crate::term::{Canvas, Input, Line};
-use crate::ui::dialog::{Cursor, Env, Field, Frame};
+use crate::ui::dialog::{Cursor, Env, Field, Frame, draw_pointer};
 use crate::ui::keymap::KeyAction;
 
 const MOST_ROWS: usize = 16;
@@ -208,7 +208,7 @@ impl TreeView {
         }
         for (y, at) in (top..).zip(self.cursor.window(body.height() - top)) {
             let (canvas, is_selected) = (&mut body.rows(y, 1), self.cursor.selected() == Some(at));
-            let x = draw_pointer(canvas, is_selected, env);
+            let x = draw_pointer(canvas, 0, is_selected, env.theme);
             canvas.line(x, 0, &truncate(self.line(self.shown[at], is_selected, env), canvas.width().saturating_sub(x)));
         }
     }
