@@ -9,10 +9,11 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::Options;
 use super::output::{print, warn};
-use super::{Options, start};
 use crate::config::{Config, file};
 use crate::term::Mode;
+use crate::ui;
 use crate::ui::bench::{self, FIGURES, Workload};
 
 /// What two runs must share for their figures to be comparable.
@@ -29,7 +30,7 @@ pub(super) struct Flags {
 
 pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     let (flags, input) = (&options.bench, options.operands(1)?.first());
-    ensure!(!flags.terminal || (io::stdin().is_terminal() && !start::is_dumb()), "--terminal needs one to draw on");
+    ensure!(!flags.terminal || (io::stdin().is_terminal() && !ui::is_dumb()), "--terminal needs one to draw on");
     let saved = flags.compare.as_deref().map(read_report).transpose()?;
     let workloads = match input {
         Some(path) => Workload::of_file(&options.resolve(path))?,

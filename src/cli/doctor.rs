@@ -16,6 +16,7 @@ use crate::config::paths::abbreviate;
 use crate::render::wrap;
 use crate::term::{ColorDepth, Environment, Line, Mode, PictureProtocol, Style, Terminal};
 use crate::ui::console::preferences_of;
+use crate::ui::is_dumb;
 
 const TOPIC_WIDTH: usize = 13;
 
@@ -26,7 +27,7 @@ pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     options.operands(0)?;
     let env = Environment::of_process();
     let mut cols = 80;
-    let mut findings = if io::stdin().is_terminal() && env.term() != "dumb" {
+    let mut findings = if io::stdin().is_terminal() && !is_dumb() {
         let mut terminal = Terminal::open(io::stdin().as_fd(), env, preferences_of(&config.settings()), Mode::Regular)?;
         terminal.wait_for_answers()?;
         cols = terminal.screen().size().cols;

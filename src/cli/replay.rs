@@ -30,7 +30,7 @@ pub(super) fn run(wanted: String, mut options: Options) -> Result<ExitCode> {
         replay::recording(&session)
     };
     ensure!(start::on_terminal() && !options.print && options.mode.is_none(), "--replay needs a terminal");
-    let front = if start::is_dumb() { None } else { Some(front::split()?) };
+    let front = if ui::is_dumb() { None } else { Some(front::split()?) };
     let agent = Agent::new(Setup {
         executor: Rc::default(),
         registry: Registry::load(config.clone()),

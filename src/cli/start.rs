@@ -27,16 +27,8 @@ pub(super) fn on_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-pub(super) fn is_dumb() -> bool {
-    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
-}
-
 fn interactive(mut options: Options) -> Result<ExitCode> {
-    let is_dumb = is_dumb();
-    anyhow::ensure!(
-        !(is_dumb && options.sessions.resume),
-        "this terminal cannot show --resume's list; use --continue or --session"
-    );
+    let is_dumb = ui::is_dumb();
     let resumes = options.sessions.continue_last || options.sessions.session.is_some();
     if !is_dumb && resumes && attach::offer(&*configure(&options)?, &options)? {
         return Ok(ExitCode::SUCCESS);
@@ -44,7 +36,7 @@ fn interactive(mut options: Options) -> Result<ExitCode> {
     // This forks, so no thread may have started yet. The less has run before, the thinner the front is.
     let front = if is_dumb { None } else { Some(front::split()?) };
     let config = configure(&options)?;
-    let ask_trust = || match is_dumb || config.awaiting_trust().is_empty() {
+    let ask_trust = || match config.awaiting_trust().is_empty() {
         true => Ok(Vec::new()),
         false => ui::ask(&config, Box::new(ui::resources::trust_dialog(&config, || ui::Action::None))),
     };

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
+use std::task::{Poll, Waker};
 
 use smol::channel::{Receiver, Sender, unbounded};
 use smol::future;
@@ -29,6 +30,8 @@ struct Shared {
     actions: (Sender<Action>, Receiver<Action>),
     /// Tasks run inside the event loop, which looks here before it sleeps.
     is_stale: Cell<bool>,
+    /// Line mode has no such loop, and is woken instead.
+    awaits_redraw: Cell<Option<Waker>>,
 }
 
 impl Context {
@@ -39,6 +42,7 @@ impl Context {
             commands: commands::built_in().into(),
             actions: unbounded(),
             is_stale: Cell::default(),
+            awaits_redraw: Cell::default(),
         });
         Context { themes: Rc::new(Themes::new(config.clone())), agent, config, shared }
     }
@@ -76,6 +80,11 @@ impl Context {
         }
     }
 
+    /// What is wrong with the settings, the resources and the models.
+    pub fn problems(&self) -> Vec<String> {
+        [self.config.problems(), self.agent.registry().problems()].concat()
+    }
+
     /// Has the application act soon.
     pub fn send(&self, action: Action) {
         _ = self.shared.actions.0.try_send(action);
@@ -99,14 +108,20 @@ impl Context {
     /// For a task that has changed something on show. Input and actions redraw by themselves.
     pub fn redraw(&self) {
         self.shared.is_stale.set(true);
+        self.shared.awaits_redraw.take().into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn next_action(&self) -> Option<Action> {
         self.shared.actions.1.try_recv().ok()
     }
 
+    /// Waits for an action. A [`Self::redraw`] comes as [`Action::None`].
     pub(super) async fn action(&self) -> Action {
-        self.shared.actions.1.recv().await.unwrap_or(Action::Quit)
+        let redraw = future::poll_fn(|task| {
+            self.shared.awaits_redraw.set(Some(task.waker().clone()));
+            if self.take_redraw() { Poll::Ready(Ok(Action::None)) } else { Poll::Pending }
+        });
+        future::or(self.shared.actions.1.recv(), redraw).await.unwrap_or(Action::Quit)
     }
 
     pub(super) fn take_redraw(&self) -> bool {

@@ -35,6 +35,7 @@ use anyhow::Result;
 
 pub use action::Action;
 pub use context::Context;
+pub use line_mode::is_dumb;
 pub use standalone::ask;
 
 use crate::agent::{self, Agent};
@@ -63,4 +64,16 @@ pub fn run(agent: Rc<Agent>, front: Option<Front>, start: Start) -> Result<()> {
         None => line_mode::run(cx, start),
     }?;
     agent.extensions().check_flags()
+}
+
+/// Asks for a model if there is none, and for a session if wanted. Returns the inputs, unless they wait for that.
+fn open_first_dialogs(cx: &Context, inputs: Vec<agent::Input>, picks_session: bool) -> Vec<agent::Input> {
+    if cx.agent.model().is_none() && !cx.agent.is_replay() {
+        cx.send(models::first_start(cx));
+    }
+    if !picks_session {
+        return inputs;
+    }
+    cx.send(sessions::pick_at_start(cx, inputs));
+    Vec::new()
 }

@@ -1,6 +1,6 @@
 //! One dialog on its own, below the shell's prompt, for a question that comes before the application or without it.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Instant;
@@ -11,14 +11,18 @@ use super::Action;
 use super::console::{Bell, preferences_of};
 use super::dialog::{Dialog, Env, Stack};
 use super::keymap::Keymap;
+use super::line_mode::{Questions, is_dumb};
 use super::themes::Themes;
 use crate::config::Config;
 use crate::render::{Role, wrap};
-use crate::term::{Environment, Event, Input, Line, Mode, Report, State, Terminal};
+use crate::term::{Environment, Event, Input, Line, Mode, Report, State, Terminal, text};
 
 /// Returns when the dialog has closed, with the typing that came meanwhile. Of the dialog's actions, only those on
 /// dialogs and notices take effect.
 pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<Vec<Input>> {
+    if is_dumb() {
+        return ask_in_lines(dialog).map(|()| Vec::new());
+    }
     let (mut bell, themes, (keymap, _)) = (Bell::new()?, Themes::new(config.clone()), Keymap::load(config));
     let preferences = preferences_of(&config.settings());
     let mut terminal = Terminal::open(io::stdin().as_fd(), Environment::of_process(), preferences, Mode::Regular)?;
@@ -59,6 +63,18 @@ pub fn ask(config: &Rc<Config>, dialog: Box<dyn Dialog>) -> Result<Vec<Input>> {
         bell.sleep(until, |bell, until| terminal.wait(Some(bell), until))?;
         terminal.take_events(&mut events);
     }
+}
+
+fn ask_in_lines(dialog: Box<dyn Dialog>) -> Result<()> {
+    let (mut questions, mut notices) = (Questions::default(), Vec::new());
+    questions.dialogs.push(dialog);
+    while questions.is_open() {
+        write!(io::stdout(), "{}> ", questions.news()).and_then(|()| io::stdout().flush())?;
+        let Some(line) = io::stdin().lines().next() else { break };
+        apply(questions.answer(line?.trim()), &mut questions.dialogs, &mut notices);
+        notices.drain(..).try_for_each(|notice| writeln!(io::stdout(), "{}", text::inert(&notice)))?;
+    }
+    Ok(())
 }
 
 fn input_of(event: Event) -> Option<Input> {

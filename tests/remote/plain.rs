@@ -23,6 +23,39 @@ fn a_dumb_terminal_gets_lines_and_no_escape_sequence() {
 }
 
 #[test]
+fn line_mode_answers_lists_by_number_by_search_and_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.file(".pi/prompts/go.md", "From the project");
+    let pith = Setup::sized(80, 100).start(sandbox.env("TERM", "dumb").command(&[]));
+    pith.wait_for("* 1. Trust ").wait_draft(">").send("trust o\r").wait_for("Ctrl+D quits");
+    pith.send("/go\r").wait_for("OK").wait_draft(">");
+    assert_eq!(sandbox.server.last_request().prompt(), "From the project");
+
+    pith.send("/settings\r").wait_for("+ for more").send("+\r").wait_for("* 20. ");
+    pith.send("editorMode\r").wait_for("* 1. editorMode").send("1\r").wait_for("vim");
+    assert_eq!(sandbox.agent_json("settings.json")["editorMode"], "vim");
+    pith.send("\x03").wait("the closed list", |view| view.screen().contains("^C"));
+    pith.send("/help\r").wait_for("Leave pith").send("/nwe\r").wait_for("Did you mean /new?");
+    assert_eq!(pith.view(|view| view.count("\x1b")), 0);
+}
+
+#[test]
+fn line_mode_resumes_from_a_list_and_takes_a_key_unseen() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["-p", "An old question"]).success();
+    let mut pith = Setup::default().start(sandbox.env("TERM", "dumb").command(&["-r", "A new one"]));
+    pith.wait_for("1. An old question").send("1\r").wait_for("OK");
+    assert_eq!(sandbox.server.request(1).user_texts(), ["An old question", "A new one"]);
+
+    pith.send("/login groq\r").wait_for("not shown").send("gsk-secret\r").wait_for("Signed in to Groq");
+    assert!(!pith.everything().contains("gsk-secret"));
+    assert_eq!(sandbox.agent_json("auth.json")["groq"]["key"], "gsk-secret");
+    pith.send("/login xai\r").wait_for("API key for xAI").signal(libc::SIGTERM);
+    assert_eq!(pith.wait_exit(), 0);
+    pith.assert_restored();
+}
+
+#[test]
 fn the_doctor_names_each_lack_with_its_fix_and_no_secret() {
     let sandbox = Sandbox::new();
     sandbox.env("COLORTERM", "").env("ANTHROPIC_API_KEY", "sk-secret");

@@ -33,7 +33,6 @@ impl App {
                 self.apply(detached.into());
             }
             Action::Reload => {
-                self.cx.agent.mcp().sync();
                 self.transcript.refresh();
                 self.push_header();
                 self.load_keys_and_warn();

@@ -21,7 +21,7 @@ use super::keymap::{KeyContext, Keymap};
 use super::prompt::Prompt;
 use super::transcript::{Level, Transcript};
 use super::view::{Fullscreen, Scrollback};
-use super::{Action, Context, Start, models};
+use super::{Action, Context, Start};
 use crate::agent::Event;
 use crate::term::{self, Input, Line, MAX_PASTE_BYTES, Mode, MouseAction};
 
@@ -65,14 +65,8 @@ impl App {
         app.show_branch();
         app.load_keys_and_warn();
         start.warnings.iter().for_each(|warning| app.transcript.notice(Level::Warning, warning));
-        let (inputs, waiting) =
-            if start.picks_session { (Vec::new(), Some(start.inputs)) } else { (start.inputs, None) };
-        app.prompt.open(inputs);
+        app.prompt.open(super::open_first_dialogs(&app.cx, start.inputs, start.picks_session));
         start.typed_ahead.iter().filter_map(|input| app.prompt.handle(input)).for_each(|action| app.cx.send(action));
-        if app.cx.agent.model().is_none() && !app.cx.agent.is_replay() {
-            app.cx.send(models::first_start(&app.cx));
-        }
-        waiting.into_iter().for_each(|inputs| app.cx.send(super::sessions::pick_at_start(&app.cx, inputs)));
         Ok(app)
     }
 
@@ -94,7 +88,7 @@ impl App {
     fn load_keys_and_warn(&mut self) {
         let (keymap, problems) = Keymap::load(&self.cx.config);
         self.cx.set_keymap(keymap);
-        for problem in [self.cx.config.problems(), self.cx.agent.registry().problems(), problems].concat() {
+        for problem in [self.cx.problems(), problems].concat() {
             self.transcript.notice(Level::Warning, &problem);
         }
     }

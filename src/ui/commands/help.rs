@@ -60,7 +60,7 @@ fn keys(env: Env, of_extensions: Vec<(String, String)>) -> Vec<Section> {
 fn lines(sections: &[Section], cols: usize, env: Env) -> Vec<Line> {
     let (mut lines, column) = (Vec::new(), if cols < 2 * KEY_COLUMN { 2 } else { KEY_COLUMN });
     let margin = Line::styled(&" ".repeat(column), Style::PLAIN);
-    for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
+    for (title, rows) in sections.iter().filter(|(_, rows)| rows.iter().any(|(keys, _)| !keys.is_empty())) {
         lines.extend((!lines.is_empty()).then(Line::new));
         lines.push(Line::styled(title, Style::PLAIN.bold()));
         for (keys, about) in rows.iter().filter(|(keys, _)| !keys.is_empty()) {

@@ -61,12 +61,11 @@ fn save(path: &Path, text: &str) -> Result<()> {
 
 /// What both reports say, in Markdown. None of it comes from a prompt, a reply or a tool.
 fn facts(cx: &Context) -> String {
-    let problems = [cx.config.problems(), cx.agent.registry().problems()].concat();
     let sections = [
         ("Program", program(cx)),
         ("Terminal", terminal()),
         ("Settings", settings(cx)),
-        ("Problems", problems),
+        ("Problems", cx.problems()),
         ("Errors", errors(cx)),
     ];
     let section = |(heading, lines): (&str, Vec<String>)| {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::pager::{draw_message, paragraphs};
-use super::{Dialog, Env, Field, Frame};
+use super::{Dialog, Env, Expects, Field, Frame};
 use crate::render::Role;
 use crate::term::{Canvas, Input};
 use crate::ui::Action;
@@ -76,5 +76,9 @@ impl Dialog for Ask {
             self.error.clear();
         }
         None
+    }
+
+    fn expects(&self) -> Expects {
+        if self.field.is_masked() { Expects::Secret } else { Expects::Text }
     }
 }

@@ -23,6 +23,15 @@ impl Cursor {
         self.select(self.selected);
     }
 
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    /// The rows that were last drawn.
+    pub fn in_view(&self) -> Range<usize> {
+        self.window.clone()
+    }
+
     pub fn selected(&self) -> Option<usize> {
         (self.len > 0).then_some(self.selected)
     }

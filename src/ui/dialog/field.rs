@@ -30,6 +30,10 @@ impl Field {
         Self { masked: true, ..self }
     }
 
+    pub fn is_masked(&self) -> bool {
+        self.masked
+    }
+
     /// Shown while the field is empty.
     pub fn placeholder(self, text: &str) -> Self {
         Self { placeholder: text.into(), ..self }

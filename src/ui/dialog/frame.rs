@@ -95,6 +95,7 @@ impl Frame {
     fn hint_lines(&self, cols: usize, env: Env) -> Vec<Line> {
         let key = |keys: &Keys| match keys {
             Keys::Of(action) => env.keymap.label(*action),
+            Keys::Fixed(_) if env.keymap.is_unbound() => String::new(),
             Keys::Fixed(key) => key.clone(),
         };
         hint_lines(&mut self.hints.iter().map(|(keys, effect)| (key(keys), &**effect)), cols, env.theme)

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 
 use super::row::POINTER_WIDTH;
-use super::{Cursor, Env, Field, Frame, Fuzzy, Item, draw_pointer, draw_rows};
+use super::{Cursor, Env, Expects, Field, Frame, Fuzzy, Item, draw_pointer, draw_rows};
 use crate::render::Role;
 use crate::term::{Canvas, Input, Line};
 use crate::ui::keymap::KeyAction;
@@ -93,6 +93,10 @@ impl<T: Item> List<T> {
         let same = self.shown().enumerate().filter(|(_, item)| Some(&*item.label()) == label.as_deref());
         let nearest = same.map(|(index, _)| index).min_by_key(|index| index.abs_diff(was));
         self.view.cursor.select(nearest.unwrap_or(was));
+    }
+
+    pub fn expects(&self) -> Expects {
+        Expects::Row(self.view.cursor.clone())
     }
 
     /// Such as `3/40`.

@@ -49,6 +49,14 @@ impl Env<'_> {
     }
 }
 
+/// What a dialog takes for an answer. Line mode, which has no keys to give it, goes by this.
+pub enum Expects {
+    Nothing,
+    Text,
+    Secret,
+    Row(Cursor),
+}
+
 pub trait Dialog {
     /// The rows that it would like. It may be drawn in fewer.
     fn height(&mut self, width: usize, env: Env) -> usize;
@@ -56,6 +64,8 @@ pub trait Dialog {
     fn draw(&mut self, canvas: &mut Canvas, env: Env);
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action>;
+
+    fn expects(&self) -> Expects;
 
     /// Lets a dialog that waits for something other than a key close itself, wherever it is in the stack.
     fn is_done(&self) -> bool {
@@ -79,6 +89,10 @@ impl<D: Dialog> Dialog for Rc<RefCell<D>> {
 
     fn is_done(&self) -> bool {
         self.borrow().is_done()
+    }
+
+    fn expects(&self) -> Expects {
+        self.borrow().expects()
     }
 }
 

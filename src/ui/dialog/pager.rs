@@ -1,6 +1,6 @@
 //! The dialog for text that may be longer than the screen, and the plain paragraphs that other dialogs show.
 
-use super::{Dialog, Env, Frame};
+use super::{Dialog, Env, Expects, Frame};
 use crate::render::{self, Role};
 use crate::term::{Canvas, Input, KeyCode, Line, MouseAction, Style};
 use crate::ui::Action;
@@ -76,6 +76,10 @@ impl Dialog for Pager {
         };
         self.top = self.top.saturating_add_signed(rows).min(self.lines.0.len().saturating_sub(self.page));
         None
+    }
+
+    fn expects(&self) -> Expects {
+        Expects::Nothing
     }
 }
 

@@ -1,7 +1,7 @@
 //! The dialog for choosing one of a list, and the question with two answers that is built on it.
 
 use super::pager::{draw_message, paragraphs};
-use super::{Choice, Dialog, Env, Frame, Item, LIST_ROWS, List, ListEvent};
+use super::{Choice, Dialog, Env, Expects, Frame, Item, LIST_ROWS, List, ListEvent};
 use crate::term::{Canvas, Input};
 use crate::ui::Action;
 use crate::ui::keymap::KeyAction;
@@ -102,6 +102,10 @@ impl<T: Item> Dialog for Picker<T> {
             ListEvent::Moved | ListEvent::Filtered => (self.on_move)(self.list.selected()?),
             ListEvent::Ignored => None,
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use smol::Task;
 
-use super::{Dialog, Env};
+use super::{Dialog, Env, Expects};
 use crate::term::{Canvas, Input};
 use crate::ui::{Action, Context};
 
@@ -28,6 +28,10 @@ impl Dialog for Tended {
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
         self.dialog.handle(input, env)
+    }
+
+    fn expects(&self) -> Expects {
+        self.dialog.expects()
     }
 
     fn is_done(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::agent::extension::{Extension, text};
 use crate::render::Role;
 use crate::term::{Canvas, Input, State};
 use crate::ui::Action;
-use crate::ui::dialog::{Ask, Choice, Dialog, Env, Frame, Picker};
+use crate::ui::dialog::{Ask, Choice, Dialog, Env, Expects, Frame, Picker};
 use crate::ui::editor::{Editor, Look, Text};
 use crate::ui::keymap::KeyAction;
 
@@ -116,6 +116,10 @@ impl Dialog for Question {
     fn is_done(&self) -> bool {
         self.sender.is_closed()
     }
+
+    fn expects(&self) -> Expects {
+        self.dialog.expects()
+    }
 }
 
 /// Asks for text of several lines.
@@ -156,6 +160,10 @@ impl Dialog for Edit {
         }
         None
     }
+
+    fn expects(&self) -> Expects {
+        Expects::Text
+    }
 }
 
 /// The place among the dialogs of a view that an extension draws.
@@ -187,5 +195,9 @@ impl Dialog for Shown {
 
     fn is_done(&self) -> bool {
         self.with(|_| ()).is_none()
+    }
+
+    fn expects(&self) -> Expects {
+        Expects::Nothing
     }
 }

@@ -34,12 +34,16 @@ use crate::term::{Key, Line, Point, State};
 /// Starting processes takes every core of a small machine, so the first keys and the terminal's answers go before it.
 const HEAD_START: Duration = Duration::from_millis(50);
 
+/// The calls that need no screen.
+const PLAIN_CALLS: [&str; 7] = ["select", "confirm", "input", "edit", "notify", "reload", "quit"];
+
 /// Things that go when their extension does.
 type Named<T> = RefCell<BTreeMap<String, (Rc<Extension>, T)>>;
 
 pub struct Stage {
     cx: Context,
     this: Weak<Stage>,
+    has_screen: bool,
     first_frame: Cancel,
     /// In the order in which they are drawn.
     views: RefCell<Vec<View>>,
@@ -94,9 +98,21 @@ enum News {
 impl Stage {
     /// The extensions start once [`Self::frame_drawn`] has been called.
     pub fn open(cx: &Context) -> Rc<Stage> {
+        Stage::new(cx, true)
+    }
+
+    /// Starts the extensions as for an RPC client: with commands, questions and notices, and nothing to draw on.
+    pub fn open_without_screen(cx: &Context) -> Rc<Stage> {
+        let stage = Stage::new(cx, false);
+        stage.frame_drawn();
+        stage
+    }
+
+    fn new(cx: &Context, has_screen: bool) -> Rc<Stage> {
         let stage = Rc::new_cyclic(|this| Stage {
             cx: cx.clone(),
             this: this.clone(),
+            has_screen,
             first_frame: Cancel::default(),
             views: RefCell::default(),
             statuses: RefCell::default(),
@@ -157,7 +173,7 @@ impl Stage {
 
 impl Front for Stage {
     fn mode(&self) -> &'static str {
-        "tui"
+        if self.has_screen { "tui" } else { "rpc" }
     }
 
     fn call(
@@ -166,6 +182,9 @@ impl Front for Stage {
         method: &str,
         params: Value,
     ) -> Option<Pending<'static, anyhow::Result<Value>>> {
+        if !self.has_screen && !PLAIN_CALLS.contains(&method) {
+            return None;
+        }
         self.cx.redraw();
         Some(self.answer(from, method, &params).unwrap_or_else(|error| Box::pin(async { Err(error) })))
     }

@@ -58,6 +58,15 @@ impl Keymap {
         Self { keys: TABLE.iter().map(defaults).collect(), shortcuts: Vec::new() }
     }
 
+    /// With no keys, so that nothing drawn with it names one.
+    pub fn unbound() -> Self {
+        Self { keys: vec![Vec::new(); TABLE.len()], shortcuts: Vec::new() }
+    }
+
+    pub fn is_unbound(&self) -> bool {
+        self.keys.iter().all(Vec::is_empty)
+    }
+
     pub fn keys(&self, action: KeyAction) -> &[Key] {
         &self.keys[action as usize]
     }

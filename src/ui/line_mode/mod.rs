@@ -2,27 +2,36 @@
 //!
 //! The terminal stays in its own line editing. The transcript is printed as it becomes final.
 
+mod questions;
+
 use std::io::{self, BufRead, BufReader, Write};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use async_signal::{Signal, Signals};
-use smol::future;
 use smol::stream::StreamExt;
+use smol::{Timer, future};
 
-use super::dialog::{Dialog, Env};
+pub(super) use questions::Questions;
+
+use super::extension::Stage;
+use super::prompt::Request;
 use super::transcript::{Level, Look, Transcript};
 use super::view::Scrollback;
-use super::{Action, Context, Start};
+use super::{Action, Context, Start, commands};
 use crate::agent::{self, Delivery, Event};
 use crate::session::Message;
 use crate::term::{self, Canvas};
 
-const DIALOG_ROWS: usize = 200;
+/// What is printed stays, so a list gets this long to fill first.
+const SETTLE: Duration = Duration::from_millis(50);
 
 enum Happening {
     Agent(Event),
     Typed(String),
     Interrupt,
+    Settled,
     Action(Action),
 }
 
@@ -30,22 +39,45 @@ struct LineMode {
     cx: Context,
     transcript: Transcript,
     scrollback: Scrollback,
+    questions: Questions,
+    /// When to look whether the open dialog has changed.
+    look_at: Option<Instant>,
+    /// Text that goes out as it is, and does not wait for a running tool as the transcript does.
+    aside: String,
+    /// Shared with each prompt that extensions are still looking at.
+    sending: Rc<()>,
     /// Whether the cursor stands after the prompt's sign.
     is_prompting: bool,
     is_quitting: bool,
 }
 
+/// Whether the terminal is one that cannot be drawn on.
+pub fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
 pub fn run(cx: Context, start: Start) -> Result<()> {
     let (agent, events) = (cx.agent.clone(), cx.agent.subscribe());
     let transcript = Transcript::new(Look { width: width(), ..super::app::look(&cx, None) });
-    let mut mode = LineMode { cx, transcript, scrollback: Scrollback::new(), is_prompting: false, is_quitting: false };
+    let mut mode = LineMode {
+        cx,
+        transcript,
+        scrollback: Scrollback::new(),
+        questions: Questions::default(),
+        look_at: None,
+        aside: String::new(),
+        sending: Rc::default(),
+        is_prompting: false,
+        is_quitting: false,
+    };
     mode.transcript.load(agent.session().branch());
     let greeting = format!("pith {}. Ctrl+C stops a reply, Ctrl+D quits.", env!("CARGO_PKG_VERSION"));
     mode.transcript.notice(Level::Info, &greeting);
-    let problems = [mode.cx.config.problems(), agent.registry().problems(), start.warnings].concat();
-    problems.iter().for_each(|problem| mode.transcript.notice(Level::Warning, problem));
-    agent.extensions().start(std::rc::Rc::new(agent::extension::Unattended("print")), async {});
-    start.inputs.into_iter().for_each(|input| mode.prompt(input, Delivery::FollowUp));
+    mode.apply(Action::Reload);
+    start.warnings.iter().for_each(|warning| mode.transcript.notice(Level::Warning, warning));
+    let _stage = Stage::open_without_screen(&mode.cx);
+    let inputs = super::open_first_dialogs(&mode.cx, start.inputs, start.picks_session);
+    inputs.into_iter().for_each(|input| mode.prompt(input, Delivery::FollowUp));
 
     let mut signals = Signals::new([Signal::Int, Signal::Term, Signal::Hup])?;
     let mut lines = smol::Unblock::new(BufReader::new(io::stdin()).split(b'\n'));
@@ -64,7 +96,11 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
             let own = future::or(async { Happening::Agent(events.next().await) }, async {
                 Happening::Action(mode.cx.action().await)
             });
-            let happening = future::or(signal, future::or(own, typed)).await;
+            let settled = async {
+                mode.look_at.map_or_else(Timer::never, Timer::at).await;
+                Happening::Settled
+            };
+            let happening = future::or(future::or(signal, settled), future::or(own, typed)).await;
             mode.on(happening);
         }
         agent.shutdown().await;
@@ -78,8 +114,22 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
 
 impl LineMode {
     fn on(&mut self, happening: Happening) {
-        let agent = &self.cx.agent;
+        let (agent, is_asking) = (self.cx.agent.clone(), self.questions.is_open());
         match happening {
+            Happening::Settled => {
+                self.look_at = None;
+                return self.aside += &self.questions.news();
+            }
+            Happening::Typed(line) if is_asking => {
+                self.is_prompting = false;
+                let action = self.questions.answer(line.trim());
+                self.apply(action);
+            }
+            Happening::Interrupt if is_asking => {
+                self.aside.push('\n');
+                let action = self.questions.cancel();
+                self.apply(action);
+            }
             Happening::Agent(Event::BranchChanged) => {
                 self.transcript.clear();
                 self.transcript.load(agent.session().branch());
@@ -95,14 +145,22 @@ impl LineMode {
             Happening::Interrupt => agent.abort_shell(),
             Happening::Action(action) => self.apply(action),
         }
+        if is_asking || self.questions.is_open() {
+            self.look_at.get_or_insert_with(|| Instant::now() + SETTLE);
+        }
     }
 
     fn submit(&mut self, line: &str) {
         self.is_prompting = false;
-        let command =
-            line.strip_prefix('/').filter(|typed| self.cx.command(typed.split(' ').next().unwrap_or(typed)).is_some());
-        if let Some(command) = command {
+        let typed = line.strip_prefix('/');
+        if let Some(command) = typed.filter(|typed| self.cx.command(commands::split(typed).0).is_some()) {
             self.apply(self.cx.run_command(command));
+        } else if let Some(command) = typed.filter(|typed| commands::is_mistyped(&self.cx, typed)) {
+            let (cx, command) = (self.cx.clone(), command.to_owned());
+            self.cx.start(async move {
+                commands::comes_late(&cx, commands::split(&command).0).await;
+                Action::Command(command)
+            });
         } else if let Some(script) = line.strip_prefix('!') {
             let (agent, is_hidden, script) =
                 (self.cx.agent.clone(), script.starts_with('!'), script.trim_start_matches('!').to_owned());
@@ -113,45 +171,46 @@ impl LineMode {
     }
 
     fn prompt(&self, input: agent::Input, delivery: Delivery) {
-        let agent = self.cx.agent.clone();
-        self.cx.start(async move { agent.prompt(input, Some(delivery)).await.map(drop) });
+        let (agent, sending) = (self.cx.agent.clone(), self.sending.clone());
+        self.cx.start(async move { agent.prompt(input, Some(delivery)).await.map(|_| drop(sending)) });
     }
 
     fn apply(&mut self, action: Action) {
         match action {
             Action::Many(actions) => actions.into_iter().for_each(|action| self.apply(action)),
             Action::Command(line) => self.apply(self.cx.run_command(&line)),
-            Action::OpenDialog(dialog) => self.show(dialog),
+            Action::OpenDialog(dialog) => self.questions.dialogs.push(dialog),
+            Action::CloseDialog => self.questions.dialogs.pop(),
+            Action::Prompt(Request::Ran(Some(input), delivery)) => self.prompt(input, delivery),
+            Action::Prompt(Request::Set(text)) => {
+                self.transcript.notice(Level::Info, format!("The prompt was: {text}"))
+            }
+            Action::Copy(text) => self.aside += &format!("To copy:\n{}\n", term::text::inert(&text)),
+            Action::Reload => {
+                self.cx.problems().iter().for_each(|problem| self.transcript.notice(Level::Warning, problem))
+            }
             Action::Info(text) | Action::Flash(text) => self.transcript.notice(Level::Info, &text),
             Action::Warning(text) => self.transcript.notice(Level::Warning, &text),
             Action::Error(text) => self.transcript.notice(Level::Error, &text),
-            Action::Copy(_) | Action::Lend(..) | Action::Detach => {
-                self.transcript.notice(Level::Error, "That needs a full terminal.")
-            }
+            Action::Lend(..) | Action::Detach => self.transcript.notice(Level::Error, "That needs a full terminal."),
             Action::Inspect(look) => look(&self.cx, ""),
             Action::Quit => self.is_quitting = true,
             _ => {}
         }
     }
 
-    /// A dialog can be read here, but not answered.
-    fn show(&mut self, mut dialog: Box<dyn Dialog>) {
-        let env = Env { theme: &self.cx.theme(), keymap: &self.cx.keymap() };
-        let height = dialog.height(width(), env).min(DIALOG_ROWS);
-        let (mut rows, _) = term::sketch(width() - 2, height, |canvas| dialog.draw(canvas, env));
-        rows.push("A choice cannot be made in line mode: give it to the command as an argument.".into());
-        self.transcript.notice(Level::Info, rows.join("\n"));
-    }
-
     fn print(&mut self) -> io::Result<()> {
         let lines = self.scrollback.take_finished(&self.transcript, &self.cx.theme(), width(), usize::MAX);
         let draw = |canvas: &mut Canvas| lines.iter().enumerate().for_each(|(y, line)| _ = canvas.line(0, y, line));
         let mut text: String = term::sketch(width(), lines.len(), draw).0.into_iter().map(|row| row + "\n").collect();
+        text += &std::mem::take(&mut self.aside);
         if !text.is_empty() && std::mem::take(&mut self.is_prompting) {
             text.insert(0, '\n');
         }
-        if !self.cx.agent.is_busy()
-            && !self.cx.agent.shell_running()
+        let is_idle =
+            !self.cx.agent.is_busy() && !self.cx.agent.shell_running() && Rc::strong_count(&self.sending) == 1;
+        if (is_idle || self.questions.is_open())
+            && self.look_at.is_none()
             && !std::mem::replace(&mut self.is_prompting, true)
         {
             text += "> ";

@@ -14,7 +14,7 @@ use super::{login, switch_to};
 use crate::agent::provider::local::{Server, State};
 use crate::config::models::LLAMA;
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Choice, Dialog, Env, Frame, Item, List, ListEvent, Picker};
+use crate::ui::dialog::{Choice, Dialog, Env, Expects, Frame, Item, List, ListEvent, Picker};
 use crate::ui::keymap::KeyAction;
 use crate::ui::{Action, Context};
 
@@ -207,5 +207,9 @@ impl Dialog for Panel {
             ListEvent::Cancelled => Some(Action::CloseDialog),
             _ => None,
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{refresh_local, switch_to, welcome};
 use crate::config::models::{Choice, Model, short_count};
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
+use crate::ui::dialog::{Dialog, Env, Expects, Frame, Item, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 use crate::ui::{Action, Context};
 
@@ -159,5 +159,9 @@ impl Dialog for ModelPicker {
             ListEvent::Cancelled => Some(Action::CloseDialog),
             _ => None,
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }

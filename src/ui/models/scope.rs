@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::picker::Row;
 use crate::config::models::{Model, NO_MODEL};
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Dialog, Env, Frame, List, ListEvent};
+use crate::ui::dialog::{Dialog, Env, Expects, Frame, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 use crate::ui::{Action, Context};
 
@@ -118,5 +118,9 @@ impl Dialog for ScopeEditor {
                 _ => None,
             }
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }

@@ -6,7 +6,7 @@ use super::Request;
 use super::record::Record;
 use crate::term::{Canvas, Input};
 use crate::ui::Action;
-use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent};
+use crate::ui::dialog::{Dialog, Env, Expects, Frame, Item, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 
 struct Recall(List<Record>);
@@ -46,5 +46,9 @@ impl Dialog for Recall {
             ListEvent::Cancelled => Some(Action::CloseDialog),
             _ => None,
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.0.expects()
     }
 }

@@ -14,6 +14,7 @@ pub fn reload(cx: &Context, _: &str) -> Action {
     cx.config.reload();
     cx.agent.registry().reload();
     super::extension::reload(cx);
+    cx.agent.mcp().sync();
     Action::Many(vec![Action::Reload, Action::Flash("Reloaded".into()), trust_if_undecided(cx)])
 }
 

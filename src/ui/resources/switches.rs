@@ -10,7 +10,7 @@ use crate::config::{Config, Scope};
 use crate::render::Role;
 use crate::term::{Canvas, Input, Key, KeyCode, Line, text};
 use crate::ui::Action;
-use crate::ui::dialog::{Dialog, Env, Frame, Item, List, ListEvent, shorten};
+use crate::ui::dialog::{Dialog, Env, Expects, Frame, Item, List, ListEvent, shorten};
 use crate::ui::keymap::KeyAction;
 
 const MAX_ROWS: usize = 16;
@@ -108,5 +108,9 @@ impl Dialog for Switches {
         let entries = rows(&self.board);
         self.list.edit(|shown| *shown = entries);
         None
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }

@@ -16,7 +16,7 @@ use crate::agent;
 use crate::config::paths::{abbreviate, canonical};
 use crate::session::{Overview, Session};
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Ask, Dialog, Env, confirm};
+use crate::ui::dialog::{Ask, Dialog, Env, Expects, confirm};
 use crate::ui::{Action, Context};
 
 pub fn resume(cx: &Context, query: &str) -> Action {
@@ -80,6 +80,10 @@ impl Dialog for Resume {
             }
             Wish::Close => take(&mut self.waiting).give_back().closing(),
         })
+    }
+
+    fn expects(&self) -> Expects {
+        Expects::Row(self.shelf.borrow().cursor.clone())
     }
 }
 

@@ -45,7 +45,7 @@ pub struct Shelf {
     sessions: Vec<(Overview, String)>,
     /// Indices of the sessions in view, with their depths.
     shown: Vec<(usize, usize)>,
-    cursor: Cursor,
+    pub(super) cursor: Cursor,
     field: Field,
     order: Order,
     named_only: bool,

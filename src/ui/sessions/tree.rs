@@ -9,7 +9,7 @@ use super::{info, typed_text};
 use crate::agent::{Leave, Moved};
 use crate::session::{Entry, Kind};
 use crate::term::{Canvas, Input};
-use crate::ui::dialog::{Ask, Choice, Dialog, Env, Picker};
+use crate::ui::dialog::{Ask, Choice, Dialog, Env, Expects, Picker};
 use crate::ui::prompt::Request;
 use crate::ui::{Action, Context};
 
@@ -65,6 +65,10 @@ impl Dialog for Tree {
             },
             Wish::Close => Action::CloseDialog,
         })
+    }
+
+    fn expects(&self) -> Expects {
+        Expects::Row(self.view.borrow().cursor.clone())
     }
 }
 

@@ -38,7 +38,7 @@ pub struct TreeView {
     session: Session,
     rows: Vec<Row>,
     shown: Vec<Shown>,
-    cursor: Cursor,
+    pub(super) cursor: Cursor,
     field: Field,
     /// An index into [`FILTERS`].
     filter: usize,

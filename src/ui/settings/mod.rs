@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::dialog::{Ask, Dialog, Env, Frame, Fuzzy, Item, LIST_ROWS, List, ListEvent, shorten};
+use super::dialog::{Ask, Dialog, Env, Expects, Frame, Fuzzy, Item, LIST_ROWS, List, ListEvent, shorten};
 use super::keymap::KeyAction;
 use super::{Action, Context};
 use crate::config::settings::{Kind, SETTINGS, Setting, word_value};
@@ -111,6 +111,10 @@ impl Dialog for Panel {
             ListEvent::Cancelled => Some(Action::CloseDialog),
             _ => None,
         }
+    }
+
+    fn expects(&self) -> Expects {
+        self.list.expects()
     }
 }
 
