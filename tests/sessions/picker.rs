@@ -40,6 +40,15 @@ fn a_session_is_searched_for_and_resumed() {
 }
 
 #[test]
+fn a_search_that_starts_with_re_is_a_regular_expression() {
+    let sandbox = Sandbox::new();
+    three(&sandbox);
+    let pith = sandbox.open(&["-r"]);
+    pith.wait_for("Manual").keys("re:^AND\\s(the").wait_for("not a usable regular expression");
+    pith.keys("|a) lex.r$").wait_for("→ Fix the parser").wait_for("1/1");
+}
+
+#[test]
 fn a_prompt_on_the_command_line_waits_for_the_choice() {
     let sandbox = Sandbox::new();
     three(&sandbox);

@@ -92,7 +92,8 @@ impl Shelf {
     fn arrange(&mut self, selected: Option<usize>) {
         let (query, fuzzy) = (Query::new(self.field.text()), Fuzzy::new(self.field.text()));
         let rank = |(at, (session, text)): (usize, &(Overview, String))| {
-            let score = fuzzy.score(session.title()).or_else(|| query.matches(&[text]).then_some(0))?;
+            let by_title = matches!(query, Query::Terms(_)).then(|| fuzzy.score(session.title())).flatten();
+            let score = by_title.or_else(|| query.matches(&[text]).then_some(0))?;
             (session.name.is_some() || !self.named_only).then_some((Reverse(score), at))
         };
         let mut ranked: Vec<_> = self.sessions.iter().enumerate().filter_map(rank).collect();
@@ -190,7 +191,8 @@ impl Shelf {
         let top = usize::from(body.height() > 1);
         self.field.draw(&mut body.rows(0, top), env);
         if self.shown.is_empty() && !self.is_loading {
-            let text = if self.sessions.is_empty() { "No saved sessions" } else { "No match" };
+            let text =
+                if self.sessions.is_empty() { "No saved sessions" } else { Query::new(self.field.text()).no_match() };
             body.text(2, top, text, env.theme.fg(Role::Muted));
         }
         for (y, row) in (top..).zip(self.cursor.window(body.height() - top)) {

@@ -204,7 +204,7 @@ impl TreeView {
         let top = usize::from(body.height() > 1);
         self.field.draw(&mut body.rows(0, top), env);
         if self.shown.is_empty() && !self.wants_texts() {
-            body.text(2, top, "No match", env.theme.fg(Role::Muted));
+            body.text(2, top, Query::new(self.field.text()).no_match(), env.theme.fg(Role::Muted));
         }
         for (y, at) in (top..).zip(self.cursor.window(body.height() - top)) {
             let (canvas, is_selected) = (&mut body.rows(y, 1), self.cursor.selected() == Some(at));
