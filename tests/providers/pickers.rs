@@ -59,6 +59,13 @@ fn the_keys_cycle_through_the_scope_and_the_levels() {
 }
 
 #[test]
+fn the_header_and_completion_show_the_scope() {
+    let (_sandbox, terminal) = open(&["--models", "alpha-2,beta:low"]);
+    terminal.wait_for("Model scope: alpha-2, beta:low").keys("/model ").wait_for("two/beta");
+    assert!(!terminal.screen().contains("alpha-1"));
+}
+
+#[test]
 fn thinking_comes_back_after_a_model_that_cannot_think() {
     let sandbox = Sandbox::new();
     let models = json!([{"id": "deep", "reasoning": true}, {"id": "plain"}]);

@@ -13,7 +13,8 @@ fn a_session_is_named_described_and_left_for_a_new_one() {
     converse(&sandbox, &pith, "one");
     pith.submit("/name My work").wait_for("• My work").submit("/name").wait_for("is named");
     let id = entries(&sandbox.sessions()[0])[0]["id"].as_str().unwrap().to_owned();
-    pith.submit("/session").wait_for(&id).wait_for("1 prompt, 1 response").wait_for("10 in, 5 out").keys("<escape>");
+    pith.submit("/session").wait_for(&id).wait_for("1 prompt, 1 response").wait_for("10 in, 5 out");
+    pith.wait_for("Model      mock/mock").keys("<escape>");
     pith.wait_gone("1 prompt").submit("/new").wait_gone("Reply 0.");
     assert_eq!(converse(&sandbox, &pith, "two").user_texts(), ["two"]);
     assert_eq!(sandbox.sessions().iter().map(|it| of_type(it, "session_info").len()).collect::<Vec<_>>(), [1, 0]);

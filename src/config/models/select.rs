@@ -16,6 +16,13 @@ pub struct Choice {
     pub thinking: Option<ThinkingLevel>,
 }
 
+impl Choice {
+    /// The level as a pattern ends with it, such as `:high`.
+    pub fn suffix(&self) -> String {
+        self.thinking.map_or(String::new(), |level| format!(":{level}"))
+    }
+}
+
 impl From<Arc<Model>> for Choice {
     fn from(model: Arc<Model>) -> Self {
         Self { model, thinking: None }

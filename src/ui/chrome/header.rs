@@ -46,7 +46,7 @@ pub fn lines(cx: &Context, look: &Look, is_open: bool, is_verbose: bool) -> Vec<
     let mut lines = wrap(&title, width);
     lines.extend(hints(&HINTS[..if is_open { HINTS.len() } else { SHORT_HINTS }], &look.keymap, theme, width));
     if quiet == QuietStartup::Off {
-        let loaded = resources::summary(&cx.config, theme, width, is_open);
+        let loaded = resources::summary(cx, theme, width, is_open);
         lines.extend((!loaded.is_empty()).then(Line::new).into_iter().chain(loaded));
     }
     let indent = |line: &Line| {

@@ -19,7 +19,7 @@ pub fn model(cx: &Context, query: &str) -> Action {
     registry.reload();
     let mut actions = Vec::from_iter(registry.problems().into_iter().map(Action::Warning));
     let is_exact = |choice: &Choice| {
-        let name = query.strip_suffix(&choice.thinking.map_or(String::new(), |level| format!(":{level}")));
+        let name = query.strip_suffix(&choice.suffix());
         [&choice.model.id, &choice.model.reference()]
             .iter()
             .any(|own| name.is_some_and(|name| own.eq_ignore_ascii_case(name)))
@@ -33,9 +33,11 @@ pub fn model(cx: &Context, query: &str) -> Action {
     Action::Many(actions)
 }
 
+/// The models in scope, if there is one.
 pub fn model_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
     let name = |model: &Model| if model.name == model.id { String::new() } else { model.name.clone() };
-    cx.agent.registry().available().iter().map(|model| (model.reference(), name(model))).collect()
+    let rows = rows(cx, !cx.agent.registry().scope().is_empty());
+    rows.iter().map(|Row { choice, .. }| (choice.model.reference(), name(&choice.model))).collect()
 }
 
 fn open(cx: &Context, query: &str) -> Action {

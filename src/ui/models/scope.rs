@@ -53,9 +53,7 @@ impl ScopeEditor {
     }
 
     fn patterns(&self) -> Vec<String> {
-        let pattern = |Row { choice, .. }: &Row| {
-            choice.model.reference() + &choice.thinking.map_or(String::new(), |level| format!(":{level}"))
-        };
+        let pattern = |Row { choice, .. }: &Row| choice.model.reference() + &choice.suffix();
         self.list.items().iter().filter(|row| row.is_on).map(pattern).chain(self.unmatched.clone()).collect()
     }
 

@@ -2,22 +2,27 @@
 
 use std::path::Path;
 
+use crate::config::Scope;
 use crate::config::paths::abbreviate;
 use crate::config::resources::Origin;
-use crate::config::{Config, Scope};
 use crate::render::{Role, Theme, wrap};
 use crate::term::Line;
+use crate::ui::Context;
 
 /// Names under one heading before the rest are only counted.
 const SHORT_LIST: usize = 24;
 
 /// A heading for each kind of thing that was loaded, with short names, or when `expanded` with paths by origin.
-pub fn summary(config: &Config, theme: &Theme, width: usize, expanded: bool) -> Vec<Line> {
-    let (resources, cwd) = (config.resources(), config.cwd());
+pub fn summary(cx: &Context, theme: &Theme, width: usize, expanded: bool) -> Vec<Line> {
+    let (resources, cwd) = (cx.config.resources(), cx.config.cwd());
     let shown = |path: &Path| path.strip_prefix(&cwd).map_or_else(|_| abbreviate(path), |p| p.display().to_string());
     let context = resources.prompt_files.iter().chain(resources.context_files.iter().map(|file| &file.path));
     let named = |name: String, origin: &Origin| (name, Some(origin.clone()));
-    let sections: [(&str, Vec<_>); 5] = [
+    let sections: [(&str, Vec<_>); 6] = [
+        (
+            "Model scope:",
+            cx.agent.registry().scope().iter().map(|it| (it.model.id.clone() + &it.suffix(), None)).collect(),
+        ),
         ("[Context]", context.map(|path| (if expanded { abbreviate(path) } else { shown(path) }, None)).collect()),
         ("[Skills]", resources.skills.iter().map(|skill| named(skill.name.clone(), &skill.origin)).collect()),
         ("[Prompts]", resources.templates.iter().map(|one| named(format!("/{}", one.name), &one.origin)).collect()),

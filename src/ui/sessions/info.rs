@@ -1,6 +1,7 @@
 //! `/name` and `/session`.
 
 use super::info;
+use crate::config::models::Model;
 use crate::config::paths::abbreviate;
 use crate::render::units::plural;
 use crate::render::{Break, Flow, Role};
@@ -26,14 +27,14 @@ pub fn describe(cx: &Context, _: &str) {
         Some(_) => "not saved yet".into(),
         None => "none: this session is not saved".into(),
     };
-    let (session, window) = (session.snapshot(), cx.agent.model().map(|model| model.context_window));
+    let (session, model) = (session.snapshot(), cx.agent.model());
     cx.spawn(async move {
-        let facts = smol::unblock(move || facts(&session, file, window)).await;
+        let facts = smol::unblock(move || facts(&session, file, model.as_deref())).await;
         Action::open(Pager::new("Session", move |width, env| lay_out(&facts, width, env)))
     });
 }
 
-fn facts(session: &Session, file: String, window: Option<u64>) -> Vec<(&'static str, String)> {
+fn facts(session: &Session, file: String, model: Option<&Model>) -> Vec<(&'static str, String)> {
     let (stats, totals) = (session.stats(), session.totals());
     let messages = [
         plural(stats.user_messages, "prompt"),
@@ -48,11 +49,12 @@ fn facts(session: &Session, file: String, window: Option<u64>) -> Vec<(&'static 
         ("File", Some(file)),
         ("Fork of", session.header().parent_session.as_deref().map(abbreviate)),
         ("Directory", Some(abbreviate(session.cwd()))),
+        ("Model", model.map(Model::reference)),
         ("Messages", Some(messages.join(", "))),
         ("Tokens", Some(format!("{} in, {} out", totals.prompt_tokens(), totals.output))),
         ("Cache", Some(format!("{} read, {} written", totals.cache_read, totals.cache_write))),
         ("Cost", Some(format!("${:.4}", totals.cost.total))),
-        ("Context", window.map(|window| format!("{used} of {window} tokens"))),
+        ("Context", model.map(|model| format!("{used} of {} tokens", model.context_window))),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
