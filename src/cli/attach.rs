@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::output::{inert, print};
+use super::output::{ask_letter, inert, print};
 use super::{Options, sessions};
 use crate::config::Config;
 use crate::config::paths::{abbreviate, canonical};
@@ -39,7 +39,7 @@ pub(super) fn offer(config: &Config, options: &Options) -> Result<bool> {
         worker.pid,
         state(worker)
     );
-    if sessions::ask(&question)? == Some('n') {
+    if ask_letter(&question)? == Some('n') {
         return Ok(false);
     }
     front::attach(config, worker.pid).map(|()| true)

@@ -9,7 +9,7 @@ use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, 
 use serde_json::json;
 use smol::future::FutureExt;
 
-use super::output::{ask, inert, print, warn};
+use super::output::{ask, ask_letter, inert, print, warn};
 use crate::agent::provider::consent::{Consent, INSTRUCTIONS};
 use crate::agent::provider::{local, oauth};
 use crate::config::Config;
@@ -36,6 +36,9 @@ const COMMANDS: &[(&str, &[&str], Run)] = &[
 ];
 
 pub fn run(config: Rc<Config>, words: &[String]) -> Result<ExitCode> {
+    if words.iter().any(|word| ["-h", "--help"].contains(&word.as_str())) {
+        return print(&usage()).map(|()| ExitCode::SUCCESS);
+    }
     let mut words = words.iter().map(String::as_str);
     let name = words.next().unwrap_or_default();
     let Some((_, switches, run)) = COMMANDS.iter().find(|(known, ..)| *known == name) else {
@@ -61,6 +64,14 @@ pub fn run(config: Rc<Config>, words: &[String]) -> Result<ExitCode> {
     run(&registry, &arguments)
 }
 
+fn usage() -> String {
+    let line = |(name, switches, _): &(&str, &[&str], Run)| {
+        format!("  pith auth {name} <provider>{}\n", String::from_iter(switches.iter().map(|it| format!(" [{it}]"))))
+    };
+    let lines = String::from_iter(COMMANDS.iter().map(line));
+    format!("Usage:\n{lines}\n--provider <name> or --model <pattern> may stand for <provider>.\n")
+}
+
 impl Arguments<'_> {
     fn has(&self, switch: &str) -> bool {
         self.switches.contains(&switch)
@@ -83,8 +94,8 @@ fn log_in(registry: &Registry, arguments: &Arguments) -> Result<ExitCode> {
             io::stdin().is_terminal(),
             "Pi is signed in to {name}; run `pith auth logout {id}` first to replace that"
         );
-        let answer = ask(&format!("Pi is signed in to {name}. Replace that sign-in? [y/N]"))?;
-        ensure!(answer.to_lowercase().starts_with('y'), "nothing was changed");
+        let answer = ask_letter(&format!("Pi is signed in to {name}. Replace that sign-in? [y/N]"))?;
+        ensure!(answer == Some('y'), "nothing was changed");
     }
     if let Some((provider, usual)) = built_in.and_then(|provider| Some((provider, provider.usual_address?))) {
         let address = Some(ask(&format!("Address [{usual}]:"))?).filter(|address| !address.is_empty());

@@ -8,13 +8,12 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Options;
-use super::output::{inert, print};
+use super::output::{hanging, inert, print};
 use crate::agent::shell;
 use crate::config::Config;
 use crate::config::models::Registry;
 use crate::config::paths::abbreviate;
-use crate::render::wrap;
-use crate::term::{ColorDepth, Environment, Line, Mode, PictureProtocol, Style, Terminal};
+use crate::term::{ColorDepth, Environment, Mode, PictureProtocol, Terminal};
 use crate::ui::console::preferences_of;
 use crate::ui::is_dumb;
 
@@ -26,11 +25,9 @@ struct Finding(&'static str, String, Option<&'static str>);
 pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
     options.operands(0)?;
     let env = Environment::of_process();
-    let mut cols = 80;
     let mut findings = if io::stdin().is_terminal() && !is_dumb() {
         let mut terminal = Terminal::open(io::stdin().as_fd(), env, preferences_of(&config.settings()), Mode::Regular)?;
         terminal.wait_for_answers()?;
-        cols = terminal.screen().size().cols;
         of_terminal(&terminal)
     } else {
         vec![Finding(
@@ -40,15 +37,13 @@ pub(super) fn run(config: &Rc<Config>, options: &Options) -> Result<ExitCode> {
         )]
     };
     findings.extend(of_machine(config));
-    print(&findings.iter().map(|finding| finding.text(cols)).collect::<String>()).map(|()| ExitCode::SUCCESS)
+    print(&findings.iter().map(Finding::text).collect::<String>()).map(|()| ExitCode::SUCCESS)
 }
 
 impl Finding {
-    fn text(&self, cols: usize) -> String {
+    fn text(&self) -> String {
         let Finding(topic, found, fix) = self;
-        let fix = fix.map(|fix| Line::styled(&format!("Fix: {fix}"), Style::PLAIN));
-        let fix = fix.iter().flat_map(|fix| wrap(fix, cols.saturating_sub(TOPIC_WIDTH).max(1)));
-        let fix = String::from_iter(fix.map(|row| format!("{:TOPIC_WIDTH$}{}\n", "", row.text().trim_end())));
+        let fix = fix.map(|fix| hanging(&" ".repeat(TOPIC_WIDTH), &format!("Fix: {fix}"))).unwrap_or_default();
         format!("{topic:TOPIC_WIDTH$}{}\n{fix}", inert(found))
     }
 }

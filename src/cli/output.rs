@@ -3,8 +3,11 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
+use rustix::termios::tcgetwinsize;
 
+use crate::render::{Break, Flow};
 pub use crate::term::text::inert;
+use crate::term::{Line, Style};
 
 /// Writes to standard output. A reader that has left is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -13,6 +16,20 @@ pub fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write the output"),
     }
+}
+
+/// `text` after `lead`, and from there on indented as far. It is wrapped only for a terminal.
+pub fn hanging(lead: &str, text: &str) -> String {
+    let [first, rest, text] = [lead, &" ".repeat(lead.len()), text].map(|it| Line::styled(it, Style::PLAIN));
+    let mut rows = Vec::new();
+    Flow { width: columns(), breaks: Break::Words, first: &first, rest: &rest }.pour(&text, &mut rows);
+    rows.iter().map(|row| format!("{}\n", row.text().trim_end())).collect()
+}
+
+/// The terminal's width, also where the output goes to a pager.
+pub fn columns() -> usize {
+    let size = tcgetwinsize(io::stdout()).or_else(|_| tcgetwinsize(io::stderr())).ok();
+    size.filter(|size| size.ws_col > 0).map_or(u16::MAX, |size| size.ws_col).into()
 }
 
 /// Writes a line to standard error.
@@ -29,4 +46,9 @@ pub fn ask(question: &str) -> Result<String> {
     let mut line = String::new();
     io::stdin().read_line(&mut line).context("cannot read the answer")?;
     Ok(line.trim_start_matches('\u{feff}').trim().into())
+}
+
+/// As [`ask`], for the first letter of the answer, in lower case.
+pub fn ask_letter(question: &str) -> Result<Option<char>> {
+    Ok(ask(question)?.to_lowercase().chars().next())
 }

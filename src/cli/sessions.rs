@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::output;
+use super::output::{self, ask_letter};
 use crate::config::Config;
 use crate::config::paths::{abbreviate, resolve};
 use crate::export;
@@ -119,7 +119,7 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
         Found::Elsewhere(path, home) => {
             let problem = format!("The session {wanted} belongs to {}", abbreviate(&home));
             ensure!(interactive, "{problem}. Use --fork to copy it into this directory.");
-            ensure!(ask(&format!("{problem}. Fork it into this directory? [y/N]"))? == Some('y'), "cancelled");
+            ensure!(ask_letter(&format!("{problem}. Fork it into this directory? [y/N]"))? == Some('y'), "cancelled");
             return fork(&path);
         }
     };
@@ -129,7 +129,7 @@ fn resume(store: &Store, cwd: &Path, wanted: &str, interactive: bool) -> Result<
     } else if !session.cwd().is_dir() {
         let problem = format!("The session's directory, {}, is gone", abbreviate(session.cwd()));
         ensure!(interactive, "{problem}. Use --fork to copy the session into this one.");
-        match ask(&format!("{problem}. [c]ontinue here, [f]ork it into this directory, or [q]uit?"))? {
+        match ask_letter(&format!("{problem}. [c]ontinue here, [f]ork it into this directory, or [q]uit?"))? {
             Some('c') => session.work_in(cwd),
             Some('f') => return fork(&path),
             _ => bail!("cancelled"),
@@ -192,9 +192,4 @@ fn find(store: &Store, cwd: &Path, wanted: &str) -> Result<Found> {
         return Ok(if place.is_some() { Found::Here(path) } else { Found::Elsewhere(path, first.cwd) });
     }
     bail!("no session has an id that starts with {wanted}")
-}
-
-/// The first letter of the answer, in lower case.
-pub(super) fn ask(question: &str) -> Result<Option<char>> {
-    Ok(output::ask(question)?.to_lowercase().chars().next())
 }

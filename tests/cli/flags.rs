@@ -19,6 +19,15 @@ fn the_version_and_help_need_no_configuration() {
     let help = sandbox.run(&["--help"]).success();
     assert!(help.stdout.contains("-nc, --no-context-files") && help.stderr.is_empty(), "{help:#?}");
     assert!(sandbox.run(&["install", "-h"]).success().stdout.contains("-l, --local"));
+    assert!(sandbox.run(&["auth", "login", "--help"]).success().stdout.contains("login <provider> [--api-key]"));
+}
+
+#[test]
+fn the_help_wraps_between_words_on_a_terminal() {
+    let sandbox = Sandbox::new();
+    let help = |cols| pith_testkit::terminal::Setup::sized(cols, 40).start(sandbox.command(&["install", "--help"]));
+    help(62).wait_for("Change the project's settings, not the\n                     user's");
+    help(40).wait_for("  -l, --local\n      Change the project's settings, not\n      the user's");
 }
 
 #[test]

@@ -4,11 +4,15 @@ mod completions;
 mod man;
 
 use super::flags::{FLAGS, Flag, GENERAL};
+use super::output::{columns, hanging};
 use super::subcommands::{SUBCOMMANDS, Subcommand};
 
 const SYNOPSIS: &str = "[options] [--] [@file...] [message...]";
 
 const SUMMARY: &str = "a terminal coding agent";
+
+/// With less room than this beside a term, its meaning goes below it.
+const LEAST_ABOUT_WIDTH: usize = 36;
 
 /// What `--generate` makes.
 pub(super) const FORMATS: [&str; 4] = ["man", "bash", "zsh", "fish"];
@@ -81,9 +85,13 @@ pub(super) fn help(subcommand: Option<&Subcommand>) -> String {
         ),
     };
     let width = sections.iter().flat_map(|(_, rows)| rows).map(|(term, _)| term.len()).max().unwrap_or_default();
+    let row = |(term, about): &(String, String)| match columns() >= width + LEAST_ABOUT_WIDTH {
+        true => hanging(&format!("  {term:width$}  "), about),
+        false => format!("  {term}\n{}", hanging("      ", about)),
+    };
     for (heading, rows) in sections {
         text += &format!("\n{heading}:\n");
-        text.extend(rows.iter().map(|(term, about)| format!("  {term:width$}  {about}\n")));
+        text.extend(rows.iter().map(row));
     }
     text
 }
