@@ -2,7 +2,7 @@
 
 use pith_testkit::sandbox::Sandbox;
 use pith_testkit::server::{call, say, stall};
-use pith_testkit::terminal::{Color, MODES, NamedColor, Terminal};
+use pith_testkit::terminal::{Color, MODES, NamedColor, Setup, Terminal};
 use serde_json::{Value, json};
 
 use crate::patient;
@@ -16,6 +16,27 @@ fn open(offer: Value, arguments: &[&str]) -> (Sandbox, Puppet, Terminal) {
     let pith = sandbox.open(arguments);
     puppet.greet(offer);
     (sandbox, puppet, pith)
+}
+
+#[test]
+fn a_command_may_replace_llama_but_not_quit() {
+    let (_sandbox, mut puppet, pith) = open(json!({"commands": [{"name": "llama"}, {"name": "quit"}]}), &[]);
+    pith.wait_for("/quit of").submit("/llama now");
+    assert_eq!(puppet.expect("command")["args"], "now");
+}
+
+#[test]
+fn in_line_mode_an_extension_has_commands_and_questions_but_no_screen() {
+    let sandbox = patient();
+    let mut puppet = Puppet::new(&sandbox, "a");
+    let pith = Setup::default().start(sandbox.env("TERM", "dumb").command(&[]));
+    assert_eq!(puppet.on("initialize", json!({"commands": [{"name": "ship"}]}))["mode"], "rpc");
+    pith.send("/ship it\r");
+    assert_eq!(puppet.on("command", NOTHING)["args"], "it");
+    assert_eq!(puppet.call("screen", json!({})), NOTHING);
+    let question = puppet.begin("confirm", json!({"title": "Sure?", "message": "  indented"}));
+    pith.wait_for("* 1. Yes\n  2. No").send("maybe\r2\r");
+    assert_eq!(puppet.outcome(question), false);
 }
 
 #[test]

@@ -27,11 +27,12 @@ impl Stage {
         }
     }
 
-    /// A built-in command keeps its name, unless an extension takes over MCP.
+    /// A built-in command keeps its name, but for the two that in Pi are extensions themselves.
     pub(super) fn list_commands(&self) {
         let mut table = commands::built_in();
         table.retain(|command| command.name != "mcp" || !self.cx.agent.mcp().is_replaced());
         for command in self.extensions().commands() {
+            table.retain(|other| other.name != "llama" || other.name != command.name);
             if table.iter().any(|other| other.name.eq_ignore_ascii_case(&command.name)) {
                 let path = abbreviate(&command.extension.origin_of(&command.item.path).path);
                 self.warn_once(format!("/{} of {path} is left out: that name is taken.", command.name));
