@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use pith::cli::manual;
+use pith::config::models::{PROVIDERS, Provider};
 use pith::config::settings::{LACKING, Reach, SETTINGS, Setting};
 use pith::ui::{commands, keymap};
 use pith_testkit::sandbox::component;
@@ -91,6 +92,17 @@ fn the_keys_page_is_current() {
 fn the_commands_page_is_current() {
     let row = |it: commands::Command| [code(format!("/{} {}", it.name, it.usage).trim_end()), it.about.into()];
     assert_current("reference/commands.md", &table(["Command", "Effect"], commands::built_in().into_iter().map(row)));
+}
+
+#[test]
+fn the_providers_page_is_current() {
+    let row = |it: &Provider| {
+        let needs = Vec::from_iter(it.needs.iter().map(code)).join(", ");
+        let usual = Some(it.default_model).filter(|id| !id.is_empty()).map(code).unwrap_or_default();
+        [code(it.id), code(it.key_variable), needs, usual]
+    };
+    let columns = ["Provider", "Key", "For the address", "Usual model"];
+    assert_current("reference/providers.md", &table(columns, PROVIDERS.iter().map(row)));
 }
 
 #[test]
