@@ -68,6 +68,15 @@ fn the_first_start_leads_from_a_pasted_key_to_an_answer() {
 }
 
 #[test]
+fn the_first_start_can_be_backed_out_of_step_by_step() {
+    let sandbox = rerouted(&[]);
+    let terminal = Setup::default().start(sandbox.command(&[]));
+    terminal.wait_for("Connect a model").keys("<enter>").wait_for("Type to filter").keys("<escape>");
+    terminal.wait_for("Connect a model").keys("<escape>").wait_for("Use /login when");
+    assert!(!terminal.screen().contains("medium"), "there is no model to think");
+}
+
+#[test]
 fn a_provider_whose_address_has_parts_asks_for_them() {
     let sandbox = Sandbox::new();
     let terminal = sandbox.open(&[]);

@@ -19,7 +19,10 @@ fn menu(cx: &Context, title: &str, steps: &[(&str, &str, Step)]) -> Picker<Choic
 /// The ways to get a first model.
 pub fn welcome(cx: &Context) -> Action {
     let steps: [(_, _, Step); 4] = [
-        ("Paste an API key", "Anthropic, OpenAI, Google and more", choose_provider),
+        ("Paste an API key", "Anthropic, OpenAI, Google and more", |cx| {
+            let back = cx.clone();
+            Action::open(providers(cx).on_cancel(move || welcome(&back)))
+        }),
         ("Sign in to OpenRouter", "In a browser; one account for many models", |cx| replacing(cx, OPENROUTER, sign_in)),
         ("Use llama.cpp", "A server of your own", |cx| start(cx, LLAMA)),
         ("Use Ollama", "A server of your own", |cx| start(cx, OLLAMA)),
@@ -31,7 +34,11 @@ pub fn welcome(cx: &Context) -> Action {
 
 pub fn login(cx: &Context, provider: &str) -> Result<Action> {
     cx.agent.registry().reload();
-    Ok(if provider.is_empty() { choose_provider(cx) } else { start(cx, &cx.agent.registry().provider_id(provider)?) })
+    Ok(if provider.is_empty() {
+        Action::open(providers(cx))
+    } else {
+        start(cx, &cx.agent.registry().provider_id(provider)?)
+    })
 }
 
 pub fn login_completions(cx: &Context, _: &str) -> Vec<(String, String)> {
@@ -61,7 +68,7 @@ fn with_names(cx: &Context, ids: Vec<String>) -> Vec<(String, String)> {
     ids.into_iter().map(|id| (id.clone(), cx.agent.registry().provider_name(&id))).collect()
 }
 
-fn choose_provider(cx: &Context) -> Action {
+fn providers(cx: &Context) -> Picker<Choice<String>> {
     let registry = cx.agent.registry();
     let row = |(id, name): (String, String)| {
         let source = registry.key(&id).ok().flatten().map(|(source, _)| format!("key from {source}"));
@@ -69,7 +76,7 @@ fn choose_provider(cx: &Context) -> Action {
         Choice::new(name, id).detail(detail)
     };
     let (rows, cx) = (login_completions(cx, "").into_iter().map(row).collect(), cx.clone());
-    Action::open(Picker::new("Sign in to", rows, move |row| start(&cx, &row.value)).filtered(""))
+    Picker::new("Sign in to", rows, move |row| start(&cx, &row.value)).filtered("")
 }
 
 fn start(cx: &Context, id: &str) -> Action {

@@ -86,7 +86,9 @@ impl Prompt {
         match (self.shell_command(), self.cx.agent.thinking_level()) {
             (Some((_, false)), _) => (theme.fg(Role::BashMode), "shell"),
             (Some((_, true)), _) => (theme.fg(Role::BashMode), "shell, not for the model"),
-            (None, ThinkingLevel::Off) => (theme.fg(Role::ThinkingOff), ""),
+            (None, level) if level == ThinkingLevel::Off || self.cx.agent.model().is_none() => {
+                (theme.fg(Role::ThinkingOff), "")
+            }
             (None, level) => (theme.fg(LEVEL_ROLES[level as usize]), level.name()),
         }
     }
