@@ -126,8 +126,11 @@ fn of_terminal(terminal: &Terminal) -> Vec<Finding> {
 
 fn of_machine(config: &Rc<Config>) -> Vec<Finding> {
     let registry = Registry::load(config.clone());
-    let source = |provider: &String| Some(format!("{provider} ({})", registry.key(provider).ok()??.0));
-    let keys = registry.providers().iter().filter_map(source).collect::<Vec<_>>().join(", ");
+    let source = |provider: &String| match registry.key(provider) {
+        Ok(Some((source, _))) => format!("{provider} ({source})"),
+        _ => format!("{provider} (needs no key)"),
+    };
+    let keys = registry.usable_providers().iter().map(source).collect::<Vec<_>>().join(", ");
     let shell = shell::program(&config.settings());
     let has_shell = std::process::Command::new(&shell).args(["-c", ":"]).output().is_ok();
     let agent_dir = abbreviate(config.agent_dir());

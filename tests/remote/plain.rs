@@ -70,6 +70,12 @@ fn the_doctor_names_each_lack_with_its_fix_and_no_secret() {
 }
 
 #[test]
+fn the_doctor_counts_a_local_server_as_set_up() {
+    let report = Sandbox::new().env("OLLAMA_BASE_URL", "http://127.0.0.1:1").run(&["doctor"]).success().stdout;
+    assert!(report.contains("ollama (needs no key)"), "{report}");
+}
+
+#[test]
 fn the_doctors_advice_wraps_between_words() {
     let sandbox = Sandbox::new();
     let mut doctor = Setup::sized(60, 40).start(sandbox.env("COLORTERM", "").command(&["doctor"]));
