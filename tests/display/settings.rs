@@ -29,6 +29,15 @@ fn values_stay_whole_on_a_narrow_screen_and_passwords_stay_hidden() {
 }
 
 #[test]
+fn values_stand_in_one_column_on_a_narrow_screen() {
+    let sandbox = Sandbox::new();
+    let pith = Setup::sized(40, 24).open(&sandbox, &[]);
+    pith.submit("/settings").wait_for("transcript");
+    let columns = pith.view(|view| ["system", "transcript"].map(|value| view.find(value).unwrap().0));
+    assert_eq!(columns[0], columns[1]);
+}
+
+#[test]
 fn a_theme_is_previewed_and_kept_only_if_chosen() {
     let (sandbox, dark, light) = (Sandbox::new(), heading_color(Theme::dark()), heading_color(Theme::light()));
     sandbox.settings(json!({"theme": "dark"})).server.script([say("# Heading")]);

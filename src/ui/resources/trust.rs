@@ -21,7 +21,7 @@ pub fn trust_dialog(config: &Rc<Config>, then: fn() -> Action) -> impl Dialog + 
     let saved = trust::saved(config.agent_dir(), &dir).ok().flatten();
     let choice = |label: &str, trusted, dir: Option<PathBuf>| {
         let is_saved = saved.as_ref().is_some_and(|saved| (saved.trusted, Some(&saved.dir)) == (trusted, dir.as_ref()));
-        let detail = dir.as_deref().map_or("this run only".into(), abbreviate);
+        let detail = dir.as_deref().map_or("this run".into(), abbreviate);
         Choice::new(label, Answer { trusted, dir }).detail(&detail).current(is_saved)
     };
     let mut choices = vec![choice("Trust", true, Some(dir.clone()))];

@@ -79,7 +79,7 @@ fn row(setting: &Setting, value: &Value, is_selected: bool, cells: usize, fuzzy:
     let value =
         if value.is_null() { "unset".into() } else { shorten(&without_password(text_of(value)), cells * 2 / 3) };
     let column = SETTINGS.iter().map(|setting| setting.key.len()).max().unwrap_or(0);
-    let column = column.min(cells.saturating_sub(width(&value).max(cells / 4) + 2));
+    let column = column.min(cells.saturating_sub(width(&value).max(cells * 3 / 8) + 2));
     let (mut line, key) = (Line::new(), shorten(setting.key, column));
     let style = if is_selected { env.theme.fg(Role::Accent) } else { Style::PLAIN };
     fuzzy.highlight(&mut line, &key, style, style.with(Attrs::BOLD | Attrs::UNDERLINE));
