@@ -124,7 +124,10 @@ fn color_at(file: &Value, pointer: &str) -> Result<Option<Color>> {
 }
 
 fn literal(value: &Value) -> Option<Color> {
-    let Some(text) = value.as_str() else { return Some(Color::Index(value.as_u64()?.try_into().ok()?)) };
+    let Some(text) = value.as_str() else {
+        // JSON makes no difference between 9 and 9.0.
+        return value.as_f64().filter(|number| f64::from(*number as u8) == *number).map(|it| Color::Index(it as u8));
+    };
     let text = text.trim().to_ascii_lowercase();
     if let Some(digits) = text.strip_prefix('#').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit())) {
         let digits: String =

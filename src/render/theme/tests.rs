@@ -18,7 +18,7 @@ fn file(colors: Value) -> Value {
 
 #[test]
 fn every_way_to_write_a_colour_is_read() {
-    let colors = json!({"accent": "a", "error": 9, "muted": " #AABBCC", "thinkingXhigh": "oklch(100% 0 0)"});
+    let colors = json!({"accent": "a", "error": 9.0, "muted": " #AABBCC", "thinkingXhigh": "oklch(100% 0 0)"});
     let theme = Theme::from_json(&file(colors)).unwrap();
     let found = [Role::Accent, Role::Error, Role::Muted, Role::Text, Role::ThinkingMax].map(|role| theme.color(role));
     let rgb = |value| Color::Rgb(hex(value));
