@@ -91,6 +91,11 @@ pub enum Event {
     Warning(String),
 }
 
+impl Event {
+    /// The error of an [`Event::RetryEnd`] whose wait the user ended.
+    pub const RETRY_CANCELLED: &str = "Retry cancelled";
+}
+
 /// A wait before a request is sent again.
 #[derive(Clone, Debug)]
 pub struct Retry {

@@ -86,7 +86,7 @@ impl Run {
                     self.steer();
                     return true;
                 }
-                self.end_retries(Some("Retry cancelled".into()));
+                self.end_retries(Some(Event::RETRY_CANCELLED.into()));
             }
             (Some(setback), Some(Cure::Compact)) => {
                 self.hide(&setback.entry);

@@ -36,6 +36,6 @@ fn a_failure_is_one_message_and_the_draft_survives() {
     sandbox.server.script([error(429, "slow down").header("Retry-After", "50")]);
     let pith = sandbox.open(&[]);
     pith.wait_for("keybindings.json").submit("go").send("a draft").wait_for("Retry 1 of 3 in").wait_for("slow down");
-    pith.keys("<esc>").wait_gone("Esc to stop").wait_draft("a draft");
+    pith.keys("<esc>").wait_for("Retry cancelled").wait_gone("Esc to stop").wait_draft("a draft");
     assert_eq!(sandbox.server.requests().len(), 1);
 }

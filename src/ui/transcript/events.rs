@@ -104,6 +104,9 @@ impl Transcript {
             }
             Event::EntryAppended(entry) if entry["type"] == "custom" => self.add_paintable(Block::Noted(entry.clone())),
             Event::RetryStart(retry) => self.retry(retry),
+            Event::RetryEnd { error: Some(error), .. } if error == Event::RETRY_CANCELLED => {
+                self.notice(Level::Info, error)
+            }
             Event::SummaryRetryStart(retry) => {
                 self.notice(Level::Error, &retry.error);
                 self.retry(retry);
