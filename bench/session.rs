@@ -12,7 +12,7 @@ use pith::session::{Message, Overview, Session, Store};
 use pith::term::sketch;
 use pith::ui::dialog::Env;
 use pith::ui::keymap::Keymap;
-use pith::ui::sessions::{Shelf, TreeView};
+use pith::ui::sessions::{ResumeView, TreeView};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -78,7 +78,7 @@ fn picker(bencher: Bencher, read: usize) {
     let store = Store::new(dir.path(), Some(folder));
     let env = Env { theme: &Theme::dark(), keymap: &Keymap::default() };
     bencher.bench_local(|| {
-        let mut shelf = Shelf::new(None, "");
+        let mut shelf = ResumeView::new(None, "");
         shelf.add(Overview::all(&store, Some(CWD.into())).take(read).collect());
         sketch(120, 20, |canvas| shelf.draw(canvas, env))
     });

@@ -181,7 +181,7 @@ impl LineMode {
             Action::Command(line) => self.apply(self.cx.run_command(&line)),
             Action::OpenDialog(dialog) => self.questions.dialogs.push(dialog),
             Action::CloseDialog => self.questions.dialogs.pop(),
-            Action::Prompt(Request::Ran(Some(input), delivery)) => self.prompt(input, delivery),
+            Action::Prompt(Request::Deliver(input)) => self.prompt(input, Delivery::FollowUp),
             Action::Prompt(Request::Set(text)) => {
                 self.transcript.notice(Level::Info, format!("The prompt was: {text}"))
             }

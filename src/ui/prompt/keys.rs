@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::clipboard::{self, Content};
-use super::{External, Prompt, Request, recall};
+use super::{External, Prompt, Request, history_search};
 use crate::agent::Delivery;
 use crate::config::settings::DoubleEscapeAction;
 use crate::term::{Input, Key, KeyCode, Mods};
@@ -153,7 +153,7 @@ impl Prompt {
         let action = keymap.action(KeyContext::Editor, key);
         let selecting = self.vim.as_ref().is_some_and(|vim| !vim.selection(&self.editor).is_empty());
         let browsed = match action {
-            Some(KeyAction::HistorySearch) => return Some(recall::search(self.history.entries(&self.cx))),
+            Some(KeyAction::HistorySearch) => return Some(history_search::open(self.history.entries(&self.cx))),
             Some(KeyAction::HistoryPrevious) => self.browse(true),
             Some(KeyAction::HistoryNext) => self.browse(false),
             Some(KeyAction::CursorUp) if !selecting && self.editor.on_first_row() => self.browse(true),

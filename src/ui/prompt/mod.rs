@@ -4,14 +4,15 @@
 //! is interrupted and a draft at the time of a hang-up all return to it, with their pastes still marked.
 
 mod clipboard;
+mod drafts;
 mod draw;
 mod external;
 mod history;
-mod inline;
+mod history_search;
 mod keys;
 mod paste;
-mod recall;
 mod record;
+mod shell_lines;
 mod submit;
 
 use std::io;
@@ -65,6 +66,8 @@ pub enum Request {
         delivery: Delivery,
         run_lines: bool,
     },
+    /// Sends a prompt that was never in the editor.
+    Deliver(agent::Input),
     /// The held prompt with the output of its `!` lines, unless they were stopped.
     Ran(Option<agent::Input>, Delivery),
 }
@@ -98,7 +101,7 @@ impl Prompt {
 
     /// Brings back a saved draft, and sends the prompts from the command line, one after another.
     pub fn open(&mut self, prompts: Vec<agent::Input>) {
-        self.restore(record::take_draft(&self.cx));
+        self.restore(drafts::take(&self.cx));
         prompts.into_iter().for_each(|input| self.deliver(input, Delivery::FollowUp));
     }
 
@@ -112,7 +115,7 @@ impl Prompt {
         self.take_back_queue();
         let held = self.held.take();
         self.restore(held);
-        record::save_draft(&self.cx, self.editor.text())
+        drafts::save(&self.cx, self.editor.text())
     }
 
     pub fn draft(&self) -> &Text {
@@ -124,7 +127,7 @@ impl Prompt {
             // What was queued was meant for the conversation that is being left.
             Event::BranchChanged => {
                 self.take_back_queue();
-                self.restore(record::take_draft(&self.cx));
+                self.restore(drafts::take(&self.cx));
             }
             // Whatever is still queued would otherwise wait unsent.
             Event::Settled { .. } | Event::CompactionEnd { .. } if !self.cx.agent.is_busy() => {
@@ -151,6 +154,7 @@ impl Prompt {
             },
             Request::Paste(content) => return self.paste(content),
             Request::Send { delivery, run_lines } => return Some(self.send(delivery, run_lines)),
+            Request::Deliver(input) => self.deliver(input, Delivery::FollowUp),
             Request::Ran(input, delivery) => match (self.held.take(), input) {
                 (_, Some(input)) => self.deliver(input, delivery),
                 (held, None) => self.restore(held),

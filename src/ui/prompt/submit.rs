@@ -1,6 +1,6 @@
 //! What Enter does with the draft: run it in the shell, run it as a command, or give it to the agent.
 
-use super::{Prompt, Request, inline, input_of, text_of};
+use super::{Prompt, Request, input_of, shell_lines, text_of};
 use crate::agent::{self, Delivery};
 use crate::ui::editor::Text;
 use crate::ui::keymap::KeyAction;
@@ -43,7 +43,7 @@ impl Prompt {
         if let (false, Err(error)) = (self.cx.agent.is_busy(), self.cx.agent.ready()) {
             return Some(Action::Error(format!("{error:#}")));
         }
-        Some(inline::confirm(&input, delivery).unwrap_or_else(|| self.send(delivery, false)))
+        Some(shell_lines::confirm(&input, delivery).unwrap_or_else(|| self.send(delivery, false)))
     }
 
     /// Empties the editor into the history.
@@ -63,7 +63,7 @@ impl Prompt {
         if run_lines {
             self.held = Some(draft);
             let agent = self.cx.agent.clone();
-            self.cx.spawn(async move { Request::Ran(inline::run(&agent, input).await, delivery) });
+            self.cx.spawn(async move { Request::Ran(shell_lines::run(&agent, input).await, delivery) });
         } else {
             self.deliver(input, delivery);
         }

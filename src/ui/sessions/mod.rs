@@ -1,13 +1,13 @@
 //! The commands that name, describe, switch, branch and export sessions.
 //!
 //! Files are read and written on other threads. The two large dialogs are each a view that knows nothing of the
-//! application ([`Shelf`], [`TreeView`]), and a thin layer that acts on what the view reports.
+//! application ([`ResumeView`], [`TreeView`]), and a thin layer that acts on what the view reports.
 
 mod feed;
 mod info;
 mod query;
 mod resume;
-mod shelf;
+mod resume_view;
 mod switch;
 mod transfer;
 mod tree;
@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 pub use info::{describe, name};
 pub use resume::{pick_at_start, resume};
-pub use shelf::Shelf;
+pub use resume_view::ResumeView;
 pub use switch::{clone, fork, new};
 pub use transfer::{export, import, share};
 pub use tree::tree;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, ensure};
 
 use super::feed::Feed;
-use super::shelf::{Shelf, Wish};
+use super::resume_view::{ResumeView, Wish};
 use super::switch::{self, Waiting};
 use crate::agent;
 use crate::config::paths::{abbreviate, canonical};
@@ -30,14 +30,14 @@ pub fn pick_at_start(cx: &Context, prompts: Vec<agent::Input>) -> Action {
 }
 
 fn open(cx: &Context, query: &str, waiting: Waiting) -> Action {
-    let shelf = Rc::new(RefCell::new(Shelf::new(cx.agent.session().path(), query)));
-    Action::open(Resume { cx: cx.clone(), shelf, feed: load(cx, false), waiting })
+    let view = Rc::new(RefCell::new(ResumeView::new(cx.agent.session().path(), query)));
+    Action::open(Resume { cx: cx.clone(), view, feed: load(cx, false), waiting })
 }
 
 struct Resume {
     cx: Context,
     /// Shared with the questions that open on top of it.
-    shelf: Rc<RefCell<Shelf>>,
+    view: Rc<RefCell<ResumeView>>,
     feed: Feed<Overview>,
     waiting: Waiting,
 }
@@ -48,20 +48,20 @@ fn load(cx: &Context, everywhere: bool) -> Feed<Overview> {
 
 impl Dialog for Resume {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.shelf.borrow().height(width, env)
+        self.view.borrow().height(width, env)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
-        let mut shelf = self.shelf.borrow_mut();
-        shelf.is_loading = !self.feed.is_finished();
+        let mut view = self.view.borrow_mut();
+        view.is_loading = !self.feed.is_finished();
         if let Some(sessions) = self.feed.take() {
-            shelf.add(sessions);
+            view.add(sessions);
         }
-        shelf.draw(canvas, env);
+        view.draw(canvas, env);
     }
 
     fn handle(&mut self, input: &Input, env: Env) -> Option<Action> {
-        let wish = self.shelf.borrow_mut().handle(input, env)?;
+        let wish = self.view.borrow_mut().handle(input, env)?;
         Some(match wish {
             Wish::Open(path) if self.is_current(&path) => Action::CloseDialog,
             Wish::Open(path) => {
@@ -75,7 +75,7 @@ impl Dialog for Resume {
             }
             Wish::Delete(path, title) => self.delete(path, &title),
             Wish::Reload => {
-                self.feed = load(&self.cx, self.shelf.borrow().everywhere);
+                self.feed = load(&self.cx, self.view.borrow().everywhere);
                 Action::None
             }
             Wish::Close => take(&mut self.waiting).give_back().closing(),
@@ -83,7 +83,7 @@ impl Dialog for Resume {
     }
 
     fn expects(&self) -> Expects {
-        Expects::Row(self.shelf.borrow().cursor.clone())
+        Expects::Row(self.view.borrow().cursor.clone())
     }
 }
 
@@ -93,25 +93,25 @@ impl Resume {
     }
 
     fn rename(&self, path: PathBuf, name: &str) -> Action {
-        let (agent, shelf, is_current) = (self.cx.agent.clone(), self.shelf.clone(), self.is_current(&path));
+        let (agent, view, is_current) = (self.cx.agent.clone(), self.view.clone(), self.is_current(&path));
         let rename = move |name: &str| {
             if is_current {
                 agent.set_session_name(name);
             } else {
                 Session::rename(&path, name).context("cannot rename the session")?;
             }
-            shelf.borrow_mut().rename(&path, name);
+            view.borrow_mut().rename(&path, name);
             Ok(Action::None)
         };
         Action::open(Ask::new("Rename the session", rename).text(name))
     }
 
     fn delete(&self, path: PathBuf, title: &str) -> Action {
-        let (cx, shelf) = (self.cx.clone(), self.shelf.clone());
+        let (cx, view) = (self.cx.clone(), self.view.clone());
         confirm("Delete the session?", &format!("{title}\n{}", abbreviate(&path)), "Delete", move || {
             cx.spawn(async move {
                 let path = smol::unblock(move || discard(&path).map(|()| path)).await;
-                shelf.borrow_mut().remove(&path.context("cannot delete the session")?);
+                view.borrow_mut().remove(&path.context("cannot delete the session")?);
                 Ok(())
             });
             Action::None

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{info, typed_text};
+use crate::agent;
 use crate::agent::extension::Leaving;
-use crate::agent::{self, Delivery};
 use crate::config::paths::abbreviate;
 use crate::session::{Entry, Kind, Session};
 use crate::ui::dialog::{Choice, Picker};
@@ -93,7 +93,7 @@ fn enter(cx: &Context, session: Session, Waiting { prompts, name }: Waiting) -> 
         }
         agent.replace_session(session).await;
         name.iter().for_each(|name| agent.set_session_name(name));
-        Action::Many(prompts.into_iter().map(|prompt| Request::Ran(Some(prompt), Delivery::FollowUp).into()).collect())
+        Action::Many(prompts.into_iter().map(|prompt| Request::Deliver(prompt).into()).collect())
     });
     Action::None
 }

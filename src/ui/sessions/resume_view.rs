@@ -40,7 +40,7 @@ pub enum Wish {
 }
 
 #[derive(Default)]
-pub struct Shelf {
+pub struct ResumeView {
     /// Newest first, each with the text that a search looks at.
     sessions: Vec<(Overview, String)>,
     /// Indices of the sessions in view, with their depths.
@@ -56,7 +56,7 @@ pub struct Shelf {
     pub is_loading: bool,
 }
 
-impl Shelf {
+impl ResumeView {
     pub fn new(current: Option<&Path>, query: &str) -> Self {
         let field = Field::new(query).placeholder("Type to search");
         Self { current: current.map(Path::to_owned), field, is_loading: true, ..Self::default() }

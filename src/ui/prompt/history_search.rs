@@ -9,11 +9,11 @@ use crate::ui::Action;
 use crate::ui::dialog::{Dialog, Env, Expects, Frame, Item, List, ListEvent};
 use crate::ui::keymap::KeyAction;
 
-struct Recall(List<Record>);
+struct HistorySearch(List<Record>);
 
 /// `entries` are newest first.
-pub fn search(entries: Vec<Record>) -> Action {
-    Action::open(Recall(List::new(entries).filtered("")))
+pub fn open(entries: Vec<Record>) -> Action {
+    Action::open(HistorySearch(List::new(entries).filtered("")))
 }
 
 impl Item for Record {
@@ -22,14 +22,14 @@ impl Item for Record {
     }
 }
 
-impl Recall {
+impl HistorySearch {
     fn frame(&self) -> Frame {
         let frame = Frame::new("Earlier prompts").note(&self.0.position());
         frame.hint(KeyAction::Confirm, "edit").hint(KeyAction::HistorySearch, "next").hint(KeyAction::Cancel, "close")
     }
 }
 
-impl Dialog for Recall {
+impl Dialog for HistorySearch {
     fn height(&mut self, width: usize, env: Env) -> usize {
         self.0.height_in(&self.frame(), width, env)
     }
