@@ -19,6 +19,16 @@ const SIZE_LIMIT_MIB: u64 = 16;
 /// As many symbolic links as Linux follows.
 const LINK_LIMIT: usize = 40;
 
+/// Reads fields into their type. An error names the field, and says what it takes in a user's words.
+pub fn typed<T: serde::de::DeserializeOwned>(value: Value) -> Result<T> {
+    let words = [("u64", "a whole number"), ("u16", "a whole number below 65536"), ("f64", "a number")];
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let text = error.to_string();
+        let reworded = words.iter().find_map(|(name, word)| Some(format!("{}{word}", text.strip_suffix(name)?)));
+        anyhow!(reworded.unwrap_or(text))
+    })
+}
+
 /// Reads UTF-8 text, without its byte order mark and with `\n` for every line end. A missing file is `None`.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let read = || -> Result<Option<String>> {

@@ -171,7 +171,9 @@ fn a_mistake_in_the_file_is_named_and_the_rest_still_works() {
     set_providers(&sandbox, providers);
     let stderr = sandbox.run(&["--model", "beta", "-p", "hi"]).success().stderr;
     assert!(
-        stderr.contains("model \"alpha-1\": contextWindow") && stderr.contains("\"gamma\": it needs an \"api\""),
+        stderr.contains("model \"alpha-1\": contextWindow")
+            && stderr.contains("expected a whole number")
+            && stderr.contains("\"gamma\": it needs an \"api\""),
         "{stderr}"
     );
     sandbox.run(&["--model", "delta", "-p", "hi"]).failure("does not speak \"telepathy\"");

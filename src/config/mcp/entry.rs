@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use ureq::http::Uri;
 
-use crate::config::Scope;
+use crate::config::{Scope, file};
 
 /// The revision of the protocol that has no handshake and no sessions.
 pub const STATELESS: &str = "2026-07-28";
@@ -175,7 +175,7 @@ impl Entry {
 impl Fields {
     fn read(value: Value) -> Result<Self> {
         ensure!(value.is_object(), "it must be an object, in {{ and }}");
-        serde_path_to_error::deserialize(value).map_err(|error| anyhow!("{error}"))
+        file::typed(value)
     }
 
     fn endpoint(&mut self, scope: Scope) -> Result<Endpoint> {

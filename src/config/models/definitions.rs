@@ -133,7 +133,7 @@ impl Definitions {
         }
 
         tidy(&mut merged);
-        let mut model: Model = serde_path_to_error::deserialize(merged).map_err(|error| anyhow!("{error}"))?;
+        let mut model: Model = file::typed(merged)?;
         ensure!(!model.api.is_empty(), "it needs an \"api\", such as \"openai-completions\"");
         ensure!(!model.base_url.is_empty(), "it needs a \"baseUrl\"");
         ensure!(model.context_window > 0 && model.max_tokens > 0, "contextWindow and maxTokens must be above 0");
