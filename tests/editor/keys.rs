@@ -17,10 +17,11 @@ fn an_object_replaces_keys_and_a_bad_entry_is_named() {
 #[test]
 fn an_array_adds_keys_for_actions_and_commands_and_help_shows_them() {
     everywhere(|desk| {
-        let file = json!([{"keys": ["F5"], "command": "pi:send"}, {"keys": ["Ctrl+K"], "command": "pi:hotkeys"}]);
+        let file = json!([{"keys": ["F5"], "command": "pi:send"}, {"keys": ["Ctrl+K"], "command": "pi:hotkeys", "title": "My keys"}]);
         desk.agent_file("keybindings.json", file.to_string());
         let pith = desk.start(&[]);
-        pith.keys("draft<ctrl+k>").wait_for("Enter, F5").keys("<end>").wait_for("The previous filter");
+        pith.keys("draft<ctrl+k>").wait_for("/hotkeys  My keys").wait_for("Enter, F5");
+        pith.keys("<end>").wait_for("The previous filter");
         pith.keys("<esc>").wait_draft("draft").send(F5);
         assert_eq!(desk.server.request(0).prompt(), "draft");
     });

@@ -49,7 +49,11 @@ fn keys(env: Env, of_extensions: Vec<(String, String)>) -> Vec<Section> {
         let rows = TABLE.iter().filter(|row| row.context == context);
         (context.title(), rows.map(|row| (env.keymap.labels(row.action), row.about.to_owned())).collect::<Vec<_>>())
     };
-    let shortcuts = env.keymap.shortcuts().iter().map(|one| (key_label(one.key), format!("/{}", one.command)));
+    let shortcuts = env
+        .keymap
+        .shortcuts()
+        .iter()
+        .map(|one| (key_label(one.key), format!("/{}  {}", one.command, one.title).trim_end().into()));
     let mut sections = Vec::from(KeyContext::ALL.map(of_context));
     sections.insert(0, ("Your commands", shortcuts.collect()));
     sections.insert(2, signs());

@@ -23,7 +23,7 @@ const PI_NAMES: [(&str, KeyAction); 5] = [
 
 enum Target {
     Action(KeyAction),
-    Command(String),
+    Command { command: String, title: String },
 }
 
 impl Keymap {
@@ -73,7 +73,7 @@ impl Keymap {
     fn release(&mut self, target: &Target, keys: &[Key]) {
         let (context, usual) = match target {
             Target::Action(action) => (action.row().context, action.row().keys),
-            Target::Command(_) => (KeyContext::App, ""),
+            Target::Command { .. } => (KeyContext::App, ""),
         };
         // Restating a default, such as Ctrl+D for deleting, leaves the key shared as it was.
         let new = keys.iter().filter(|&&key| !usual.split_whitespace().any(|usual| parse_key(usual) == Some(key)));
@@ -91,8 +91,12 @@ impl Keymap {
                 bound.retain(|key| !keys.contains(key));
                 bound.extend(keys);
             }
-            Target::Command(command) => {
-                self.shortcuts.extend(keys.into_iter().map(|key| Shortcut { key, command: command.clone() }));
+            Target::Command { command, title } => {
+                self.shortcuts.extend(keys.into_iter().map(|key| Shortcut {
+                    key,
+                    command: command.clone(),
+                    title: title.clone(),
+                }));
             }
         }
     }
@@ -114,7 +118,7 @@ fn array_entry(entry: &Value) -> Result<(Target, Vec<Key>)> {
     let target = match command.strip_prefix("pi:").or_else(|| command.strip_prefix('/')) {
         Some(name) => match PI_NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some(&(_, action)) => Target::Action(action),
-            None => Target::Command(name.into()),
+            None => Target::Command { command: name.into(), title: entry["title"].as_str().unwrap_or("").into() },
         },
         None => Target::Action(action(command).with_context(|| format!("\"{command}\""))?),
     };

@@ -34,6 +34,8 @@ pub struct Shortcut {
     pub key: Key,
     /// Without its slash, and with any arguments.
     pub command: String,
+    /// What the user calls it, if anything.
+    pub title: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
