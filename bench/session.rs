@@ -78,9 +78,9 @@ fn picker(bencher: Bencher, read: usize) {
     let store = Store::new(dir.path(), Some(folder));
     let env = Env { theme: &Theme::dark(), keymap: &Keymap::default() };
     bencher.bench_local(|| {
-        let mut shelf = ResumeView::new(None, "");
-        shelf.add(Overview::all(&store, Some(CWD.into())).take(read).collect());
-        sketch(120, 20, |canvas| shelf.draw(canvas, env))
+        let mut view = ResumeView::new(None, "");
+        view.add(Overview::all(&store, Some(CWD.into())).take(read).collect());
+        sketch(120, 20, |canvas| view.draw(canvas, env))
     });
 }
 

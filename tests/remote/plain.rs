@@ -44,7 +44,7 @@ fn line_mode_resumes_from_a_list_and_takes_a_key_unseen() {
     let sandbox = Sandbox::new();
     sandbox.run(&["-p", "An old question"]).success();
     let mut pith = Setup::default().start(sandbox.env("TERM", "dumb").command(&["-r", "A new one"]));
-    pith.wait_for("1. An old question").send("1\r").wait_for("OK");
+    pith.wait_for("quits.\n\nSessions here").wait_for("1. An old question").send("1\r").wait_for("OK");
     assert_eq!(sandbox.server.request(1).user_texts(), ["An old question", "A new one"]);
 
     pith.send("/login groq\r").wait_for("not shown").send("gsk-secret\r").wait_for("Signed in to Groq");

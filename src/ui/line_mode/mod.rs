@@ -78,6 +78,9 @@ pub fn run(cx: Context, start: Start) -> Result<()> {
     let _stage = Stage::open_without_screen(&mode.cx);
     let inputs = super::open_first_dialogs(&mode.cx, start.inputs, start.picks_session);
     inputs.into_iter().for_each(|input| mode.prompt(input, Delivery::FollowUp));
+    while let Some(action) = mode.cx.next_action() {
+        mode.on(Happening::Action(action));
+    }
 
     let mut signals = Signals::new([Signal::Int, Signal::Term, Signal::Hup])?;
     let mut lines = smol::Unblock::new(BufReader::new(io::stdin()).split(b'\n'));
