@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use pith_testkit::sandbox::{Sandbox, wait_until};
+use pith_testkit::sandbox::{Process, Sandbox, binary, wait_until};
 use pith_testkit::server::{Gate, call, say};
 use serde_json::json;
 
@@ -86,6 +86,46 @@ fn a_child_that_escapes_cannot_hold_the_call() {
     sandbox.settings(json!({"bashTimeout": 1}));
     let text = bash(&sandbox, "setsid sh -c 'while echo x; do sleep 0.05; done' & sleep 600");
     assert!(text.ends_with("Command timed out after 1 seconds"), "{text}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_child_that_escapes_cannot_hold_an_abort() {
+    let sandbox = Sandbox::new();
+    let command = "setsid sh -c 'echo x; echo $$ >pids; while echo x; do sleep 0.05; done' & sleep 600";
+    sandbox.server.script([call("bash", json!({"command": command}))]);
+    let mut rpc = sandbox.rpc(&[]);
+    rpc.start("go");
+    pids(&sandbox);
+    rpc.ask("abort", json!({}));
+    let text = stored(&sandbox, "toolResult")[0]["content"][0]["text"].to_string();
+    assert!(text.starts_with("\"x") && text.contains("Command aborted"), "{text}");
+}
+
+#[test]
+fn commands_end_even_when_pith_is_killed() {
+    let sandbox = Sandbox::new();
+    let command = json!({"command": "trap '' TERM HUP; echo $$ >pids; sleep 600 & sleep 600"});
+    sandbox.server.script([call("bash", json!({"command": "sleep 600 & echo $! >job"})), call("bash", command)]);
+    let mut rpc = sandbox.rpc(&[]);
+    rpc.start("go");
+    let mut pids = pids(&sandbox);
+    pids.push(sandbox.read("job").trim().into());
+    // An answer shows that pith is past starting the command.
+    rpc.ask("get_state", json!({}));
+    rpc.process.signal(libc::SIGKILL).wait();
+    wait_until_gone(&pids);
+}
+
+#[test]
+fn a_full_temporary_folder_is_reported_and_keeps_no_half_file() {
+    let sandbox = Sandbox::new();
+    sandbox.server.script([call("bash", json!({"command": "seq 300000"}))]);
+    // With its signal ignored, a limit on the size of files makes a write fail halfway, as a full disk does.
+    let script = format!("trap '' XFSZ; ulimit -f 200; exec {} --no-session -p go", binary().display());
+    Process::start(sandbox.program("sh", &["-c", &script])).finish().success();
+    assert_has(&sandbox.server.last_request().tool_results()[0], "The full output could not be saved");
+    assert_eq!(fs::read_dir(&sandbox.tmp).unwrap().count(), 0);
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
+use super::sentry;
+
 /// The leader of every [`Group`].
 static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
@@ -41,7 +43,7 @@ impl Group {
         }
         let leader = command.spawn()?;
         let id = Pid::from_child(&leader);
-        leaders().push(id);
+        change_leaders(|leaders| leaders.push(id));
         Ok(Self { leader: Some(leader), id })
     }
 
@@ -68,7 +70,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        leaders().retain(|id| *id != self.id);
+        change_leaders(|leaders| leaders.retain(|id| *id != self.id));
         if let Some(mut leader) = self.leader.take()
             && matches!(leader.try_wait(), Ok(None))
         {
@@ -84,6 +86,12 @@ pub fn kill_all() {
 
 fn leaders() -> MutexGuard<'static, Vec<Pid>> {
     LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn change_leaders(change: impl FnOnce(&mut Vec<Pid>)) {
+    let mut leaders = leaders();
+    change(&mut leaders);
+    sentry::watch(&leaders);
 }
 
 /// A process that is gone already is no error.

@@ -7,6 +7,7 @@ mod capture;
 mod clean;
 mod group;
 mod pump;
+mod sentry;
 
 use std::env;
 use std::ffi::OsString;
