@@ -156,6 +156,15 @@ fn content_in_parts_and_arguments_as_an_object_are_understood() {
 }
 
 #[test]
+fn a_character_that_is_cut_between_two_events_is_joined() {
+    let sandbox = Sandbox::new();
+    let event = |text| format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{text}\"}}}}]}}\n\n");
+    let pieces = [r"a\ud83d", r"\ude00\uD83E", r"\uDD80 \udc00b"].map(event);
+    sandbox.server.script([raw(pieces).raw("data: [DONE]\n\n")]);
+    assert_eq!(sandbox.run(&["-p", "hi"]).success().stdout, "a😀🦀 \u{fffd}b\n");
+}
+
+#[test]
 fn a_cost_that_the_provider_names_is_the_one_kept() {
     let sandbox = Sandbox::new();
     let usage = json!({"usage": {"prompt_tokens": 7, "completion_tokens": 2, "cost": 0.25}});

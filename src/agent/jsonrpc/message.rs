@@ -3,7 +3,11 @@
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
+
+use crate::agent::json;
 
 /// Absent parameters are `Null`.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,13 +56,26 @@ impl Message {
     /// Reads one message, or a batch of them.
     pub fn parse(bytes: &[u8]) -> Result<Vec<Self>> {
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-        match serde_json::from_str(&String::from_utf8_lossy(bytes))? {
-            Value::Array(batch) => {
+        match json::parse(bytes) {
+            Err(error) => Ok(vec![Self::unreadable_response(bytes, &error).ok_or(error)?]),
+            Ok(Value::Array(batch)) => {
                 ensure!(!batch.is_empty(), "the batch is empty");
                 batch.into_iter().map(Self::of).collect()
             }
-            message => Ok(vec![Self::of(message)?]),
+            Ok(message) => Ok(vec![Self::of(message)?]),
         }
+    }
+
+    /// A response that is past a limit still fails its request, which would otherwise wait for it.
+    fn unreadable_response(bytes: &[u8], error: &anyhow::Error) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            id: u64,
+            method: Option<IgnoredAny>,
+        }
+        let head = serde_json::from_slice::<Head>(bytes).ok().filter(|head| head.method.is_none())?;
+        let refusal = Refusal::new(Refusal::INTERNAL, format!("its answer cannot be read: {error}"));
+        Some(Self::Response { id: head.id.into(), result: Err(refusal) })
     }
 
     fn of(message: Value) -> Result<Self> {

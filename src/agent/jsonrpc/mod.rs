@@ -84,7 +84,8 @@ impl Peer {
             self.waiting.borrow_mut().insert(id, sender);
         }
         self.send(Message::Request { id: id.into(), method: method.into(), params });
-        let asked = Asked { peer: self, id };
+        // MCP forbids cancelling the handshake.
+        let asked = Asked { peer: self, id, may_cancel: method != "initialize" };
         async move {
             let _asked = asked;
             Ok(answer.recv().await.map_err(|_| self.gone())??)
@@ -172,11 +173,12 @@ impl Drop for Peer {
 struct Asked<'a> {
     peer: &'a Peer,
     id: u64,
+    may_cancel: bool,
 }
 
 impl Drop for Asked<'_> {
     fn drop(&mut self) {
-        if self.peer.waiting.borrow_mut().remove(&self.id).is_some() {
+        if self.peer.waiting.borrow_mut().remove(&self.id).is_some() && self.may_cancel {
             self.peer.notify(self.peer.cancel_method, json!({"requestId": self.id}));
         }
     }

@@ -40,6 +40,21 @@ fn a_dropped_request_is_cancelled() {
 }
 
 #[test]
+fn the_handshake_is_never_cancelled() {
+    let peer = shell("head -n 2");
+    drop(peer.request("initialize", Value::Null));
+    peer.notify("next", Value::Null);
+    let next = Incoming::Notification { method: "next".into(), params: Value::Null };
+    assert_eq!(smol::block_on(drain(&peer)).0[1], next);
+}
+
+#[test]
+fn an_answer_that_javascript_cut_inside_a_character_is_taken() {
+    let answer = Message::Response { id: 1.into(), result: Ok("cut \u{fffd}".into()) };
+    assert_eq!(Message::parse(br#"{"id":1,"result":"cut \ud83d"}"#).unwrap(), [answer]);
+}
+
+#[test]
 fn a_crash_fails_requests_with_its_cause() {
     let peer = shell("read a; echo broken >&2; exit 3");
     let (answer, (_, end)) = smol::block_on(future::zip(peer.request("a", Value::Null), drain(&peer)));

@@ -10,6 +10,7 @@ use super::draft::{Draft, Update};
 use super::failure::{Failure, Fault, one_line, without_markup};
 use super::protocol::{Protocol, Reader};
 use super::sse;
+use crate::agent::json::{Halves, check_size};
 use crate::config::models::Model;
 use crate::session::{AssistantMessage, Block, StopReason, ThinkingLevel};
 
@@ -32,6 +33,7 @@ pub struct Decoder {
 struct State {
     reader: Box<dyn Reader>,
     draft: Draft,
+    halves: Halves,
     has_events: bool,
     fault: Option<Fault>,
 }
@@ -46,11 +48,19 @@ impl State {
             return;
         }
         self.has_events = true;
-        self.fault = self.reader.read(&data.to_str_lossy(), &mut self.draft).err();
+        self.fault = self.decode(data).err();
         if self.draft.size > SIZE_LIMIT || self.draft.message.content.len() > BLOCK_LIMIT {
             self.fault =
                 Some(Fault::fatal(format!("The reply is over {} MiB or {BLOCK_LIMIT} parts", SIZE_LIMIT >> 20)));
         }
+    }
+
+    fn decode(&mut self, data: &[u8]) -> Result<(), Fault> {
+        check_size(data).map_err(|error| Fault::fatal(format!("The server's event is too large: {error}")))?;
+        self.reader.read(&data.to_str_lossy(), &mut self.draft).or_else(|fault| match self.halves.join(data) {
+            joined if joined == data => Err(fault),
+            joined => self.reader.read(&joined.to_str_lossy(), &mut self.draft),
+        })
     }
 }
 
@@ -60,7 +70,8 @@ impl Decoder {
             Ok(protocol) => ((protocol.reader)(), None),
             Err(fault) => ((Protocol::DEFAULT.reader)(), Some(fault)),
         };
-        let state = State { reader, draft: Draft::new(model, thinking), has_events: false, fault };
+        let state =
+            State { reader, draft: Draft::new(model, thinking), halves: Halves::default(), has_events: false, fault };
         Self { parser: sse::Parser::default(), state, stray: Vec::new(), longest_wait }
     }
 

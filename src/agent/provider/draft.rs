@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::agent::json;
 use crate::config::models::Model;
 use crate::session::{AssistantMessage, Block, StopReason, ThinkingLevel, ToolCall, Usage, now_ms};
 
@@ -39,6 +40,9 @@ pub enum Kind {
 
 /// The name of a call that came without one. Providers refuse an empty name when the call is sent back.
 const NAMELESS: &str = "unnamed";
+
+/// The session's entry adds a few levels, and must stay within what can be read back.
+const ARGUMENT_DEPTH_LIMIT: usize = 100;
 
 pub(super) struct Draft {
     pub model: Arc<Model>,
@@ -91,6 +95,7 @@ impl Draft {
 
     /// Begins a call. One without an id gets one.
     pub fn start_call(&mut self, id: &str, name: &str) -> usize {
+        self.size += id.len() + name.len();
         let id = if id.is_empty() { new_call_id() } else { id.into() };
         self.start(Block::tool_call(id, name, json!({})))
     }
@@ -138,7 +143,10 @@ impl Draft {
         let Some((_, written)) = self.written(index).filter(|_| !whole.is_empty()) else { return };
         match whole.strip_prefix(written.as_str()) {
             Some(rest) => self.append(index, rest),
-            None => *written = whole.into(),
+            None => {
+                *written = whole.into();
+                self.size += whole.len();
+            }
         }
     }
 
@@ -223,8 +231,12 @@ fn new_call_id() -> String {
 
 /// Nothing at all means no arguments. Anything but an object is an error, which quotes the start of it.
 fn parse_arguments(text: &str) -> Result<Value, String> {
+    json::check_size(text.as_bytes()).map_err(|error| format!("The call is too large: {error}"))?;
     let problem = match serde_json::from_str(text) {
         _ if text.trim().is_empty() => return Ok(json!({})),
+        Ok(arguments) if json::depth(&arguments) > ARGUMENT_DEPTH_LIMIT => {
+            format!("are nested more than {ARGUMENT_DEPTH_LIMIT} levels deep")
+        }
         Ok(arguments @ Value::Object(_)) => return Ok(arguments),
         Ok(_) => "are not a JSON object".into(),
         Err(error) if error.is_eof() => "were cut short".into(),

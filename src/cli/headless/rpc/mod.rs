@@ -18,8 +18,7 @@ use smol::future;
 
 use super::Outlet;
 use crate::agent::wire::{Record, write_json};
-use crate::agent::{Agent, Pending};
-use crate::session::mend_json;
+use crate::agent::{Agent, Pending, json};
 use commands::COMMANDS;
 use dialogs::Client;
 
@@ -119,7 +118,7 @@ fn read_commands(commands: &Sender<Result<Value>>) -> io::Result<()> {
 }
 
 fn parse(line: &[u8]) -> Result<Value> {
-    let command: Value = serde_json::from_slice(line).or_else(|_| serde_json::from_slice(&mend_json(line)))?;
+    let command = json::parse(line)?;
     ensure!(command.is_object(), "it is not a JSON object");
     Ok(command)
 }

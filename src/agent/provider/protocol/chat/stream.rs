@@ -159,13 +159,19 @@ impl Stream {
     fn add_detail(&mut self, detail: &Value, draft: &mut Draft) {
         let Some(fields) = detail.as_object() else { return };
         self.details_block.get_or_insert_with(|| draft.prose(Kind::Thinking));
-        draft.size += fields.values().map(|value| text(value).len()).sum::<usize>();
+        draft.size += fields
+            .values()
+            .map(|value| value.as_str().map_or_else(|| value.to_string().len(), str::len))
+            .sum::<usize>();
         let goes_on = |last: &&mut Value| {
             last["type"] == detail["type"]
                 && last["index"] == detail["index"]
                 && detail["type"] != "reasoning.encrypted"
         };
-        let Some(last) = self.details.last_mut().filter(goes_on) else { return self.details.push(detail.clone()) };
+        let Some(last) = self.details.last_mut().filter(goes_on) else {
+            draft.size += size_of::<Value>() * (1 + fields.len());
+            return self.details.push(detail.clone());
+        };
         for (key, value) in fields.iter().filter(|(_, value)| !text(value).is_empty()) {
             match &mut last[key] {
                 Value::String(so_far) if key == "text" || key == "summary" => so_far.push_str(text(value)),
