@@ -78,6 +78,8 @@ fn each_protocol_has_its_own_way_to_fail_inside_a_stream() {
         (Protocol::Anthropic, json!({"type": "message_delta", "delta": refusal}), "Not that", 1),
         (Protocol::Responses, failed, "Busy", 4),
         (Protocol::Responses, json!({"type": "error", "code": "invalid_prompt", "message": "Not that"}), "Not that", 1),
+        (Protocol::Responses, json!({"type": "error", "code": "image_too_large", "message": "Big"}), "Big", 1),
+        (Protocol::Gemini, json!({"candidates": [{"finishReason": "MALFORMED_RESPONSE"}]}), "MALFORMED", 4),
         (Protocol::Gemini, json!({"error": {"code": 503, "message": "Busy"}}), "503: Busy", 4),
         (Protocol::Gemini, json!({"candidates": [{"finishReason": "SAFETY"}]}), "SAFETY", 1),
         (Protocol::Gemini, json!({"promptFeedback": {"blockReason": "BLOCKLIST"}}), "BLOCKLIST", 1),

@@ -47,7 +47,8 @@ const OVERFLOW: &[&str] = &[
 ];
 const THROTTLED: &[&str] = &["rate limit", "rate_limit", "too many requests", "throttl"];
 const SPENT: &[&str] = &["quota", "billing", "credit", "insufficient balance", "usage limit"];
-const REFUSED: &[&str] = &["invalid_", "authentication", "permission", "not_found", "policy", "content_filter"];
+const REFUSED: &[&str] =
+    &["invalid_", "authentication", "permission", "not_found", "policy", "content_filter", "image_", "residency"];
 
 const REASON_CHARS: usize = 500;
 

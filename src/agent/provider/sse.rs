@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use memchr::memchr2;
+use memchr::{memchr, memchr2};
 
 /// The most that one event may hold.
 pub const EVENT_LIMIT: usize = 32 << 20;
@@ -80,20 +80,26 @@ impl Parser {
 }
 
 fn read_line(line: &[u8], fields: &mut Fields, on_event: &mut dyn FnMut(&[u8])) {
-    let (data, text) = (&mut fields.data, |value: &[u8]| String::from_utf8_lossy(value).trim().to_owned());
-    if line.is_empty() {
-        if !data.trim_ascii().is_empty() {
-            on_event(&data[..data.len() - 1]);
+    let data = &mut fields.data;
+    let (name, value) = line.split_at(memchr(b':', line).unwrap_or(line.len()));
+    let value = value.strip_prefix(b": ").or(value.get(1..)).unwrap_or_default();
+    match name.strip_prefix(b"\xef\xbb\xbf").unwrap_or(name) {
+        _ if line.is_empty() => {
+            if !data.trim_ascii().is_empty() {
+                on_event(&data[..data.len() - 1]);
+            }
+            data.clear();
+            fields.id.take().into_iter().for_each(|id| fields.last_id = id);
         }
-        data.clear();
-        fields.id.take().into_iter().for_each(|id| fields.last_id = id);
-    } else if let Some(value) = line.strip_prefix(b"data:").or_else(|| line.strip_prefix(b"\xef\xbb\xbfdata:")) {
-        data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
-        data.push(b'\n');
-    } else if let Some(value) = line.strip_prefix(b"id:") {
-        fields.id = Some(text(value));
-    } else if let Some(value) = line.strip_prefix(b"retry:") {
-        fields.retry = text(value).parse().ok().map(Duration::from_millis).or(fields.retry);
+        b"data" => {
+            data.extend_from_slice(value);
+            data.push(b'\n');
+        }
+        b"id" if !value.contains(&0) => fields.id = Some(String::from_utf8_lossy(value).into()),
+        b"retry" if value.iter().all(u8::is_ascii_digit) => {
+            fields.retry = String::from_utf8_lossy(value).parse().ok().map(Duration::from_millis).or(fields.retry);
+        }
+        _ => {}
     }
 }
 
@@ -116,6 +122,16 @@ mod tests {
         let stream =
             "\u{feff}data:a\n\n: ping\r\nevent: x\r\ndata: b\r\ndata:  c\r\n\r\ndata:\n\nid: 1\rdata: d\r\rdata: e";
         assert_eq!(events([stream.as_bytes()]), ["a", "b\n c", "d", "e"]);
+    }
+
+    #[test]
+    fn fields_follow_the_standard() {
+        assert_eq!(events([&b"data: a\ndata\ndata: b\n\n"[..]]), ["a\n\nb"]);
+        let mut parser = Parser::default();
+        parser.feed(b"\xef\xbb\xbfid: 1\nretry: 5\n\nid: a\0\nretry: +9\n\nid: open\n", &mut |_| {}).unwrap();
+        assert_eq!((parser.last_id(), parser.retry()), (Some("1"), Some(Duration::from_millis(5))));
+        parser.feed(b"id\n\n", &mut |_| {}).unwrap();
+        assert_eq!(parser.last_id(), None);
     }
 
     #[test]

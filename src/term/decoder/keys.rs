@@ -8,6 +8,8 @@ use crate::term::{Key, KeyCode, Mods};
 const KITTY_KEYS: std::ops::RangeInclusive<u32> = 57344..=63743;
 const KITTY_KEYPAD: u32 = 57399;
 const KITTY_RELEASE: u32 = 3;
+/// No binding can have these, and a key must not pass for the same key without them.
+const HYPER_AND_META: u32 = 0b11_0000;
 
 pub fn of_ascii(byte: u8) -> Key {
     match byte {
@@ -52,11 +54,12 @@ pub fn of_ss3(last: u8) -> Option<Key> {
 }
 
 pub fn of_csi(csi: &Csi) -> Option<Key> {
-    if csi.marker.is_some() || csi.number(1, 1) == Some(KITTY_RELEASE) {
+    let bits = csi.number(1, 0).unwrap_or(1).saturating_sub(1);
+    if csi.marker.is_some() || csi.number(1, 1) == Some(KITTY_RELEASE) || bits & HYPER_AND_META != 0 {
         return None;
     }
     // Caps Lock and Num Lock are among the bits that are cut off.
-    let mods = Mods::from_bits_truncate(csi.number(1, 0).unwrap_or(1).saturating_sub(1) as u8);
+    let mods = Mods::from_bits_truncate(bits as u8);
     match (csi.last, csi.number(0, 0)) {
         (b'u', Some(code)) => of_kitty(code, csi.number(0, 1), csi.number(0, 2), mods),
         (b'~', Some(27)) => Some(Key::new(of_code(csi.number(2, 0)?)?, mods)),

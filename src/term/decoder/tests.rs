@@ -76,6 +76,11 @@ fn releases_lock_keys_and_broken_sequences_are_nothing() {
 }
 
 #[test]
+fn a_key_with_hyper_or_meta_neither_types_nor_submits() {
+    assert_eq!(decode("\x1b[120;17u\x1b[13;33u\x1b[99;21u"), []);
+}
+
+#[test]
 fn a_sequence_cut_by_a_slow_link_is_still_one_key() {
     for whole in ["\x1b[1;5D", "\x1b[13;2u", "\x1b\r", "中"] {
         for cut in 1..whole.len() {

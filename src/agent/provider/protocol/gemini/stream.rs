@@ -76,7 +76,9 @@ impl Reader for Stream {
             None | Some("FINISH_REASON_UNSPECIFIED") => {}
             Some(word @ "STOP") => draft.stop(StopReason::Stop, word),
             Some(word @ ("MAX_TOKENS" | "CONTINUATION")) => draft.stop(StopReason::Length, word),
-            Some(word @ "MALFORMED_FUNCTION_CALL") => return Err(Fault::retryable(Fault::stopped(word).message)),
+            Some(word @ ("MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE")) => {
+                return Err(Fault::retryable(Fault::stopped(word).message));
+            }
             Some(word) => return Err(Fault::stopped(word)),
         }
         Ok(())
