@@ -120,7 +120,7 @@ impl Grants {
             }
         };
         let is_known = given.get("client_id").is_some_and(|id| id == "c1")
-            || request.header("authorization") == Some("Basic bWluZTpodXNo");
+            || request.header("authorization") == Some("Basic bWluZTpodXNoJTJCJTNB");
         if !is_proven || !is_known || given["resource"] != self.asked["resource"] {
             return json_step(400, json!({"error": "invalid_grant"}));
         }
@@ -227,7 +227,7 @@ fn a_registered_client_proves_itself_with_its_secret() {
     let oauth =
         json!({"clientId": "mine", "clientSecret": "$SECRET", "scope": "own", "callbackUrl": "http://localhost/back"});
     configure(
-        guarded.sandbox.env("SECRET", "hush"),
+        guarded.sandbox.env("SECRET", "hush+:"),
         json!({"my-s": with(guarded.entry.clone(), json!({"oauth": oauth}))}),
     );
     guarded.sign_in();
@@ -244,6 +244,7 @@ fn metadata_that_does_not_fit_stops_the_sign_in() {
     for (change, message) in [
         (json!({"issuer": server.origin()}), "names the issuer"),
         (json!({"code_challenge_methods_supported": ["plain"]}), "lacks PKCE"),
+        (json!({"code_challenge_methods_supported": null}), "lacks PKCE"),
         (json!({"authorization_endpoint": "file://host/page"}), "is not an https address"),
         (json!({"registration_endpoint": null}), "oauth.clientId must name one"),
     ] {

@@ -167,6 +167,8 @@ impl Account {
         fields.extend(record["discovery"]["resourceMetadata"]["resource"].as_str().map(|it| ("resource", it)));
         match (&secret, client_method(client, metadata)) {
             (Some(secret), "client_secret_basic") => {
+                let [id, secret] =
+                    [id, secret].map(|part| String::from_iter(form_urlencoded::byte_serialize(part.as_bytes())));
                 request = request
                     .header("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}"))));
             }

@@ -39,10 +39,12 @@ impl SignIn {
             if let State::NeedsSignIn(challenge) = server.state() { challenge } else { Challenge::default() };
         let discovery = account.discover(&challenge).await?;
         let metadata = &discovery["authorizationServerMetadata"];
+        // A server without metadata is of a revision that demands PKCE of every server.
+        let is_vouched_for = metadata.is_null() || account.settings.auth_server_metadata_url.is_some();
         let methods = metadata["code_challenge_methods_supported"].as_array();
         ensure!(
-            methods.is_none_or(|all| all.contains(&"S256".into())),
-            "its authorisation server lacks PKCE with S256"
+            methods.map_or(is_vouched_for, |all| all.contains(&"S256".into())),
+            "its authorisation server lacks PKCE with S256; if it only fails to say so, set oauth.authServerMetadataUrl"
         );
         let page = account.endpoint(&discovery, "authorization")?.to_string();
 
