@@ -86,6 +86,15 @@ fn a_hung_server_holds_up_no_prompt_and_ends_with_pith_as_do_its_children() {
 }
 
 #[test]
+fn the_wait_for_a_hung_servers_direct_tools_is_explained_and_happens_once() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, json!({"s": direct(json!({"command": "sleep", "args": ["600"], "timeout": 600}))}));
+    let outcome = sandbox.run(&["-p", "one", "two"]).success();
+    assert_eq!(["Waiting for", "goes on without it"].map(|said| outcome.stderr.matches(said).count()), [1, 1]);
+    assert_eq!(sandbox.server.requests().len(), 2);
+}
+
+#[test]
 fn without_a_server_the_model_hears_nothing_of_mcp() {
     let sandbox = Sandbox::new();
     configure(&sandbox, json!({"off": {"command": "touch", "args": ["ran"], "enabled": false}}));

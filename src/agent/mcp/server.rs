@@ -14,6 +14,7 @@ use super::connection::{Connection, Extras};
 use super::tool::{self, Listed};
 use super::{Host, Setback};
 use crate::agent::jsonrpc::Refusal;
+use crate::agent::within;
 use crate::config::mcp::{Endpoint, Entry};
 
 /// The waits before connecting again after a failure that may pass.
@@ -21,6 +22,9 @@ const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_
 
 /// How long after a server starts, or changes its tools, a prompt may wait for it.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A longer wait is explained to the user.
+const SILENT_WAIT: Duration = Duration::from_secs(3);
 
 /// How much of a program's error output goes into a warning.
 const STDERR_LINES: usize = 5;
@@ -161,7 +165,10 @@ impl Server {
 
     /// As [`Self::briefly`], for a request that should have its tools.
     pub(super) async fn before_request(&self) {
-        self.briefly().await;
+        if within(SILENT_WAIT, self.briefly()).await.is_none() {
+            (self.host.warn)(format!("Waiting for the tools of the MCP server {}", self.entry().name));
+            self.briefly().await;
+        }
         if self.state() == State::Connecting && !self.was_missed.replace(true) {
             (self.host.warn)(format!(
                 "The MCP server {} is not connected yet, so the model goes on without it",
