@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::provider::{Failure, Request};
+use super::provider::{Failure, Request, local};
 use super::{Activity, Agent, Cancel, CompactionReason, Delivery, Event, Queued, prompt};
 use crate::config::models::Model;
 use crate::session::{AssistantMessage, Entry, Message, StopReason, SystemState, for_model, now_ms};
@@ -182,11 +182,12 @@ impl Run {
     async fn ask(&mut self) -> (Arc<Message>, Option<Setback>) {
         self.catch_up().await;
         let system = self.declare().await;
-        if !self.inbox.is_empty() {
-            for queued in std::mem::take(&mut self.inbox) {
-                let message = self.agent.compose(queued).await;
-                self.record(message);
-            }
+        let has_news = !self.inbox.is_empty();
+        for queued in std::mem::take(&mut self.inbox) {
+            let message = self.agent.compose(queued).await;
+            self.record(message);
+        }
+        if self.narrow_window().await || has_news {
             self.compact_if_due().await;
         }
         let (reply, failure) = self.stream(system).await;
@@ -202,6 +203,25 @@ impl Run {
             self.has_overflowed &= failure.is_some();
         }
         (reply, failure.or(failed.then_some(Failure::Fatal)).map(|failure| Setback { entry, failure, error }))
+    }
+
+    /// Ollama drops what does not fit its context without an error, so its figure overrules a larger one. Returns
+    /// whether it did.
+    async fn narrow_window(&mut self) -> bool {
+        let real = self.stop.unless_cancelled(local::ollama_context(&self.agent.registry, &self.model)).await;
+        let Some(real) = real.flatten().filter(|real| (1..self.model.context_window).contains(real)) else {
+            return false;
+        };
+        let narrowed = Arc::new(Model { context_window: real, ..Model::clone(&self.model) });
+        let assumed = std::mem::replace(&mut self.model, narrowed.clone());
+        if self.agent.model().is_some_and(|current| Arc::ptr_eq(&current, &assumed)) {
+            self.agent.model.replace(Some(narrowed));
+        }
+        self.agent.emit(Event::Warning(format!(
+            "Ollama gives {} a context of {real} tokens. OLLAMA_CONTEXT_LENGTH on the server raises it.",
+            assumed.id
+        )));
+        true
     }
 
     /// Brings the session's record of the model, prompt and tools up to date, and returns the last two.

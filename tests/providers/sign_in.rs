@@ -151,6 +151,21 @@ fn an_ollama_server_is_asked_for_its_models() {
 }
 
 #[test]
+fn the_context_that_ollama_loads_a_model_with_is_the_one_kept_to() {
+    let (sandbox, is_loaded) = (bare(), std::sync::Arc::new(std::sync::OnceLock::new()));
+    let provider = json!({"baseUrl": sandbox.server.url(), "api": "openai-completions", "models": [{"id": "coder"}]});
+    crate::set_providers(&sandbox, json!({"ollama": provider}));
+    let loading = is_loaded.clone();
+    sandbox.server.route("/api/generate", answer(move |_| json_step(json!({"done": loading.get_or_init(|| true)}))));
+    let running =
+        move || Vec::from_iter(is_loaded.get().map(|_| json!({"name": "coder:latest", "context_length": 4096})));
+    sandbox.server.route("/api/ps", answer(move |_| json_step(json!({"models": running()}))));
+    let mut rpc = sandbox.rpc(&["--model", "ollama/coder"]);
+    assert_eq!(rpc.prompt("one").prompt("two").ask("get_state", json!({}))["model"]["contextWindow"], 4096);
+    assert_eq!(rpc.process.finish().stderr.matches("a context of 4096 tokens").count(), 1);
+}
+
+#[test]
 fn a_llama_server_that_wants_a_key_is_given_one_and_its_template_sets_the_levels() {
     let sandbox = Sandbox::new();
     sandbox.server.route("/models", json_step(json!({"data": [{"id": "qwen"}]})));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json::{items, text};
 use super::service::Service;
-use crate::config::models::{LLAMA, OLLAMA, Provider, Registry, Secret};
+use crate::config::models::{LLAMA, Model, OLLAMA, Provider, Registry, Secret};
 use crate::session::ThinkingLevel;
 
 /// Taken for a model whose server does not say.
@@ -60,6 +60,22 @@ pub async fn connect(registry: &Registry, provider: &'static Provider, address: 
     let secret = (!key.is_empty()).then(|| Secret::parse(key, registry.environment())).transpose()?;
     Server { provider, service: Service::new(registry, &address, secret) }.refresh(registry).await?;
     registry.store_key(provider.id, key, &Vec::from_iter(provider.needs.iter().map(|name| (*name, address.clone()))))
+}
+
+/// The context that Ollama really has for `model`. It settles that only on loading one, so this loads it.
+pub async fn ollama_context(registry: &Registry, model: &Model) -> Option<u64> {
+    let key = (model.provider == OLLAMA).then(|| registry.key(OLLAMA))?.ok()?.map(|(_, key)| key);
+    let service = Service::patient(registry, model.base_url.trim_end_matches("/v1"), key);
+    let running = async || {
+        let listing = service.call("/api/ps", None).await.ok()?;
+        let is_it = |entry: &&Value| entry["name"] == model.id || entry["name"] == format!("{}:latest", model.id);
+        Some(items(&listing["models"]).iter().find(is_it).map(|entry| entry["context_length"].as_u64()))
+    };
+    if let Some(context) = running().await? {
+        return context;
+    }
+    service.call("/api/generate", Some(json!({"model": model.id, "stream": false}))).await.ok()?;
+    running().await??
 }
 
 /// Whether [`connect`] failed for lack of the right key.

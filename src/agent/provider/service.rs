@@ -26,6 +26,11 @@ impl Service {
         Self { link: Arc::new(Link::new(route)), key }
     }
 
+    /// With a model request's limit on silence, for what takes as long as loading a model.
+    pub fn patient(registry: &Registry, root: &str, key: Option<Secret>) -> Self {
+        Self { link: Arc::new(Link::new(Route::new(registry, root))), key }
+    }
+
     /// A `POST` of `body`, or without one a `GET`, to a path under the root.
     pub async fn call(&self, path: &str, body: Option<Value>) -> Result<Value> {
         let (Self { link, key }, url) = (self.clone(), format!("{}{path}", self.link.route.url));
