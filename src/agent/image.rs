@@ -90,7 +90,6 @@ pub(super) fn prepare(bytes: Vec<u8>, limits: &Limits) -> Result<(Image, Option<
     if is_whole && scale == 1.0 && limits.holds(&bytes) {
         return Ok((original, None));
     }
-    let pixels = pixels.into_rgba8();
     loop {
         let [new_width, new_height] = [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
         let scaled = imageops::thumbnail(&pixels, new_width, new_height);
@@ -114,6 +113,8 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     let pixels = u64::from(width) * u64::from(height);
     ensure!(pixels > 0, "it has no pixels");
     ensure!(pixels <= MEGAPIXEL_LIMIT * 1_000_000, "{width}x{height} is over {MEGAPIXEL_LIMIT} megapixels");
+    let has_room = decoder.total_bytes() <= MEGAPIXEL_LIMIT * 4_000_000;
+    ensure!(has_room, "{width}x{height} is too large at 16 bits a colour");
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);

@@ -28,7 +28,10 @@ pub(super) fn trim(line: &[u8]) -> &[u8] {
 /// Parses a whole line. What is not Unicode in its strings becomes U+FFFD.
 pub(super) fn parse(line: &[u8]) -> Option<Value> {
     let line = trim(line);
-    serde_json::from_slice(line).or_else(|_| serde_json::from_slice(&mend(line))).ok()
+    // Mending copies the line, which is wasted on one that is no entry.
+    serde_json::from_slice(line)
+        .ok()
+        .or_else(|| line.starts_with(b"{").then(|| serde_json::from_slice(&mend(line)).ok())?)
 }
 
 /// JavaScript writes half a surrogate pair as an escape wherever it has cut a string inside a character.

@@ -10,6 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// The custom entry that lists the offsets of damage that the user knows of.
 pub(super) const KNOWN_DAMAGE: &str = "pith.known-damage";
 
+/// A longer line is damage, such as a run of zeros that a crash left.
+const LINE_LIMIT: usize = 256 << 20;
+
 pub(super) struct Source {
     pub file: File,
     pub path: PathBuf,
@@ -47,8 +50,12 @@ impl Source {
         let mut buffer = vec![0; self.file.metadata()?.len().clamp(1, 64 << 10) as usize + 1];
         let (mut offset, mut held) = (0, 0);
         loop {
-            if held == buffer.len() {
-                buffer.resize(held * 2, 0);
+            if held == LINE_LIMIT {
+                self.note(offset, Damage::Unreadable);
+                (offset, held) = (offset + held as u64, 0);
+                buffer = vec![0; 64 << 10];
+            } else if held == buffer.len() {
+                buffer.resize(LINE_LIMIT.min(held * 2), 0);
             }
             let filled = held + self.file.read_at(&mut buffer[held..], offset + held as u64)?;
             if filled == held {

@@ -4,6 +4,7 @@ mod bash;
 mod files;
 mod images;
 mod library;
+mod limits;
 mod pi;
 mod print;
 mod queues;

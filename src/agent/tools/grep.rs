@@ -1,6 +1,7 @@
 //! The `grep` tool, on ripgrep's libraries.
 
 use std::io;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use grep_regex::RegexMatcherBuilder;
@@ -31,6 +32,8 @@ pub(super) const TOOL: BuiltIn = BuiltIn {
 };
 
 const LINE_CHARS: usize = 500;
+/// The most of a file that is held at once: a line, with its context.
+const HELD_MIB: usize = 64;
 const CUT_MARK: &str = "... [truncated]";
 
 /// A matching line with the context that belongs to it.
@@ -57,7 +60,8 @@ fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
     let mut searcher = SearcherBuilder::new();
     searcher.binary_detection(BinaryDetection::quit(0)).before_context(context).after_context(context);
 
-    let (root, glob) = (&root, &glob);
+    searcher.heap_limit(Some(HELD_MIB << 20));
+    let (root, glob, skipped) = (&root, &glob, &OnceLock::new());
     let mut matches = walk::gather(root, limit, workspace, &|| {
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         Box::new(move |entry| {
@@ -65,9 +69,11 @@ fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
             let mut sink = Collector { label: &label, limit, before: Vec::new(), matches: Vec::new() };
             if entry.file_type().is_some_and(|kind| kind.is_file())
                 && glob.as_ref().is_none_or(|glob| glob.matches(entry) == wanted)
+                && let Err(error) = searcher.search_path(&matcher, entry.path(), &mut sink)
             {
-                // A file that cannot be read has no matches.
-                let _ = searcher.search_path(&matcher, entry.path(), &mut sink);
+                let is_held_up = error.kind() == io::ErrorKind::Other;
+                let reason = if is_held_up { format!("a line is over {HELD_MIB} MiB") } else { error.to_string() };
+                skipped.get_or_init(|| format!("Not every file could be searched, such as {}: {reason}", label()));
             }
             sink.matches
         })
@@ -81,6 +87,7 @@ fn run(arguments: &Value, workspace: &Workspace) -> Result<Output> {
         let notice = format!("Some lines are cut at {LINE_CHARS} characters. Use read to see them whole");
         listing.note("linesTruncated", true.into(), notice);
     }
+    skipped.get().into_iter().for_each(|notice| listing.note("filesSkipped", true.into(), notice.clone()));
     Ok(listing.finish(&lines, "No matches found"))
 }
 

@@ -1,16 +1,18 @@
 //! Keys and header values: literal text, `$VARIABLES`, or the output of a `!command`.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{env, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use smol::future::FutureExt;
+use smol::io::AsyncReadExt;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
+const OUTPUT_LIMIT_MIB: u64 = 1;
 
 /// Environment variables. An empty one counts as unset.
 #[derive(Clone, Default)]
@@ -104,16 +106,23 @@ fn run(line: &str) -> Result<String> {
     command.args(["-c", line]).process_group(0);
     let mut command = smol::process::Command::from(command);
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-    let child = child.context("its command cannot be started")?;
-    let group = rustix::process::Pid::from_raw(child.id() as i32);
+    let mut child = child.context("its command cannot be started")?;
+    let (group, stdout) = (rustix::process::Pid::from_raw(child.id() as i32), child.stdout.take());
+    let (mut stdout, mut bytes) =
+        (stdout.context("its command has no output")?.take(OUTPUT_LIMIT_MIB << 20), Vec::new());
+    let finish = async {
+        stdout.read_to_end(&mut bytes).await?;
+        ensure!(stdout.limit() > 0, "it printed {OUTPUT_LIMIT_MIB} MiB or more");
+        Ok(child.status().await?)
+    };
     let too_late = async {
         smol::Timer::after(COMMAND_TIMEOUT).await;
-        group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
-        Err(io::Error::other(format!("it took over {} s", COMMAND_TIMEOUT.as_secs())))
+        bail!("it took over {} s", COMMAND_TIMEOUT.as_secs())
     };
-    let output = smol::block_on(child.output().or(too_late)).context("its command failed")?;
-    ensure!(output.status.success(), "its command failed ({})", output.status);
-    let text = String::from_utf8_lossy(&output.stdout);
+    let kill = |_: &_| _ = group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+    let status = smol::block_on(finish.or(too_late)).inspect_err(kill).context("its command failed")?;
+    ensure!(status.success(), "its command failed ({status})");
+    let text = String::from_utf8_lossy(&bytes);
     ensure!(!text.trim().is_empty(), "its command printed nothing");
     Ok(text.trim().into())
 }
