@@ -238,7 +238,9 @@ impl Lock {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
                 Err(_) => {}
             }
-            let age = fs::metadata(&dir).and_then(|lock| lock.modified()).ok().and_then(|time| time.elapsed().ok());
+            // A lock from the future was left before the clock was set back.
+            let made = fs::metadata(&dir).and_then(|lock| lock.modified()).ok();
+            let age = made.map(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()));
             if age.is_some_and(|age| age > Self::STALE) && fs::remove_dir(&dir).is_ok() {
                 continue;
             }

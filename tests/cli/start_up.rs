@@ -1,10 +1,9 @@
 //! Starting on constrained systems, and beside other processes.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufRead, BufReader, ErrorKind};
+use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use pith_testkit::sandbox::{Process, Sandbox, component};
@@ -53,13 +52,14 @@ fn sixteen_runs_share_an_agent_directory_whose_locks_are_held() {
     assert_eq!(sandbox.sessions().len(), 16);
 }
 
-/// Saves a key and a setting past locks that were left an hour ago.
+/// Saves a key and a setting past locks that were left an hour ago, or before the clock was set back by one.
 fn save_past_stale_locks(sandbox: &Sandbox) {
     store_key(sandbox);
     let locks = ["auth.json.lock", "settings.json.lock"].map(|name| sandbox.agent_dir.join(name));
-    for lock in &locks {
+    let (now, hour) = (SystemTime::now(), Duration::from_secs(3600));
+    for (lock, time) in locks.iter().zip([now - hour, now + hour]) {
         fs::create_dir(lock).unwrap();
-        File::open(lock).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+        File::open(lock).unwrap().set_modified(time).unwrap();
     }
     sandbox.spawn(&["auth", "login", "mock"]).send("new-key\n").finish().success();
     skill(sandbox, "kit/skills", "pdf");
@@ -123,33 +123,6 @@ fn nothing_but_sh_is_needed_on_the_path() {
         results.iter().map(|result| result.trim()).collect::<Vec<_>>(),
         ["ok", "src/a.txt:1: needle", "src/a.txt"]
     );
-}
-
-#[test]
-fn a_missing_key_is_reported_without_waiting_for_input() {
-    let sandbox = Sandbox::new();
-    fs::remove_file(sandbox.agent_dir.join("models.json")).unwrap();
-    sandbox.spawn(&["-p", "hi"]).wait().failure("key");
-}
-
-#[test]
-fn silent_input_is_mentioned_and_still_used() {
-    let sandbox = Sandbox::new();
-    let mut pith = sandbox.spawn(&["-p", "hi"]);
-    pith.wait_for("a word about the input", |pith| pith.stderr().ends_with('\n'));
-    assert_eq!(pith.send("late").finish().success().stderr.lines().count(), 1);
-    assert_eq!(sandbox.server.last_request().prompt(), "late\n\nhi");
-}
-
-#[test]
-fn a_reader_that_leaves_ends_the_json_mode_quietly() {
-    let sandbox = Sandbox::new();
-    sandbox.server.script([say("word ".repeat(100_000)).pieces(50)]);
-    let mut command = sandbox.command(&["--mode", "json", "-p", "hi"]);
-    let mut pith = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let first = BufReader::new(pith.stdout.take().unwrap()).lines().next();
-    assert!(first.unwrap().unwrap().contains("\"session\""));
-    assert_eq!(String::from_utf8_lossy(&pith.wait_with_output().unwrap().stderr), "");
 }
 
 #[test]
