@@ -59,11 +59,16 @@ fn it_says_when_it_waits_for_input_and_takes_it_late() {
 
 #[test]
 fn a_signal_ends_the_tools_and_stores_their_results() {
-    for signal in [libc::SIGINT, libc::SIGTERM] {
+    for (signal, is_rpc) in [(libc::SIGINT, false), (libc::SIGTERM, false), (libc::SIGINT, true), (libc::SIGHUP, true)]
+    {
         let sandbox = Sandbox::new();
         sandbox.server.script([call("bash", json!({"command": "sleep 600 & echo $$ $! >pids; wait"}))]);
-        let mut process = sandbox.spawn(&["-p", "go"]);
-        process.close_input();
+        let mut process = sandbox.spawn(if is_rpc { &["--mode", "rpc"] } else { &["-p", "go"] });
+        if is_rpc {
+            process.send("{\"type\":\"prompt\",\"message\":\"go\"}\n")
+        } else {
+            process.close_input()
+        };
         let pids = pids(&sandbox);
         assert_eq!(process.signal(signal).wait().code, 128 + signal);
         wait_until_gone(&pids);

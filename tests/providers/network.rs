@@ -142,3 +142,27 @@ fn escape_does_not_wait_for_a_connection_or_a_key() {
     assert!(!terminal.everything().contains("Error"), "{}", terminal.everything());
     assert_eq!(Vec::from_iter(sandbox.server.requests().iter().map(|request| request.prompt())), ["three"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_request_that_was_stopped_while_connecting_is_never_sent() {
+    use std::io::Read;
+    use std::net::{TcpListener, TcpStream};
+    // With its queue full, it leaves a new connection waiting.
+    let busy = TcpListener::bind("127.0.0.1:0").unwrap();
+    rustix::net::listen(&busy, 0).unwrap();
+    let address = busy.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).unwrap();
+    let sandbox = Sandbox::new();
+    let provider =
+        json!({"baseUrl": format!("http://{address}"), "api": "openai-completions", "models": [{"id": "mock"}]});
+    set_providers(&sandbox, json!({"mock": provider}));
+
+    let terminal = sandbox.open(&["--offline"]);
+    terminal.submit("one").wait_for("Working");
+    let connecting = format!(":{:04X} 02 ", address.port());
+    wait_until("pith is connecting", || std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&connecting));
+    terminal.keys("<escape>").wait_gone("Working").send("two").wait_draft("two");
+    let [_, (mut late, _)] = [(); 2].map(|()| busy.accept().unwrap());
+    assert_eq!(late.read(&mut [0]).unwrap_or(0), 0);
+}

@@ -44,6 +44,41 @@ fn an_idle_session_writes_nothing_and_never_wakes() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_resumed_session_rests_and_costs_what_an_empty_one_does_for_keys_and_a_spinner() {
+    for mode in MODES {
+        let [empty, long] = [0, 1000].map(|turns| {
+            let sandbox = Sandbox::new();
+            sandbox.run(&["-p", "go"]).success();
+            let turn = sandbox.session_entries().split_off(4);
+            let mut text = sandbox.read(&sandbox.sessions()[0]);
+            let mut parent = turn[1]["id"].clone();
+            for (id, mut entry) in turn.iter().cycle().take(2 * turns).cloned().enumerate() {
+                entry["id"] = id.to_string().into();
+                entry["parentId"] = std::mem::replace(&mut parent, entry["id"].clone());
+                text += &format!("{entry}\n");
+            }
+            sandbox.file(&sandbox.sessions()[0], text);
+            sandbox.server.script([pith_testkit::server::stall()]);
+            let pith = sandbox.open(&[&mode[..], &["-c"]].concat());
+            wait_until_at_rest(&pith);
+            let cost = |count: usize| {
+                let before = written(&pith);
+                written(pith.send("x").wait_draft(&"x".repeat(count))) - before
+            };
+            let key = (1..=20).map(cost).min().unwrap();
+            pith.keys("<enter>").wait_for("Working");
+            let tick = |_| {
+                let (before, screen) = pith.view(|view| (view.output.len(), view.screen()));
+                written(pith.wait("the spinner to turn", |view| view.screen() != screen)) - before
+            };
+            [key, (0..10).map(tick).min().unwrap()]
+        });
+        assert!(long[0] <= 2 * empty[0] && long[1] <= 2 * empty[1], "{long:?} against {empty:?}");
+    }
+}
+
+#[test]
 fn a_click_just_before_regular_mode_leaves_nothing_running() {
     let sandbox = Sandbox::new();
     let pith = sandbox.open(&[]);

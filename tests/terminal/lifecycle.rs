@@ -59,6 +59,16 @@ fn a_hang_up_ends_pith_and_its_tools_even_where_the_signal_is_ignored() {
 }
 
 #[test]
+fn an_idle_pith_notices_a_hang_up_without_the_signal() {
+    let sandbox = Sandbox::new();
+    let script = format!("trap '' HUP; {}; echo $? > status", binary().display());
+    let mut shell = Setup::default().start(sandbox.program("sh", &["-c", &script]));
+    shell.wait_for("───").submit("go").wait_for("OK").wait_gone("Working");
+    shell.hang_up().wait_exit();
+    assert_eq!(sandbox.read("status"), "0\n");
+}
+
+#[test]
 fn a_worker_that_is_killed_leaves_the_terminal_usable() {
     for mode in MODES {
         let sandbox = Sandbox::new();

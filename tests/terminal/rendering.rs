@@ -43,6 +43,28 @@ fn any_size_is_survived_with_the_draft_intact() {
 }
 
 #[test]
+fn a_storm_of_resizes_costs_a_screenful_each_at_most_and_ends_at_the_last_size() {
+    for mode in MODES {
+        let (sandbox, gate) = (Sandbox::new(), Gate::new());
+        let pith = sandbox.open(&mode);
+        exchange(&sandbox, &pith, &numbered(1..=1000));
+        sandbox.server.script([say("open words ").wait(&gate).say("and the rest")]);
+        let before = pith.submit("more").wait_for("open words").view(|view| view.output.len());
+        let sizes = [(80, 12), (80, 24)].into_iter().chain((41..=70).rev().map(|cols| (cols, 24)));
+        sizes.for_each(|(cols, rows)| _ = pith.resize(cols, rows));
+        gate.open();
+        pith.wait_for("and the rest").wait_gone("Working").wait("the last size", |view| {
+            view.screen().contains(&format!("\n{}\n", "─".repeat(41))) && view.screen().contains("line 1000.")
+        });
+        pith.view(|view| {
+            let written = String::from_utf8_lossy(&view.output[before..]);
+            assert!(written.len() < 32 * 80 * 24 && !written.contains("line 950."), "{}", written.len());
+            assert_eq!(view.count("\x1b[3J"), 0);
+        });
+    }
+}
+
+#[test]
 fn clusters_that_arrive_in_pieces_at_the_margin_harm_no_other_row() {
     const CLUSTERS: [&str; 5] = ["中", "🇩🇪", "⚠\u{fe0f}", "👩\u{200d}💻", "e\u{301}"];
     for mode in MODES {

@@ -164,3 +164,17 @@ pub(super) fn refusal(response: Response<Body>) -> Fault {
     }
     fault
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_limit_on_silence_nothing_times_out_once_connected() {
+        let config = build_agent(None, None, false).config().clone();
+        let all = config.timeouts();
+        let sending = [all.send_request, all.send_body, config.timeout_per_write()];
+        let receiving = [all.global, all.per_call, all.recv_response, all.recv_body, config.timeout_per_read()];
+        assert_eq!((sending, receiving), ([None; 3], [None; 5]));
+    }
+}
