@@ -1,16 +1,20 @@
 //! A seeded random user, against a provider that fails at random. Whatever happens, nothing typed is lost.
 //!
 //! Each message is one character that occurs nowhere else, so that no other edit can break it up. The user never
-//! deletes, so each must end in a session or in the saved draft.
+//! deletes, so each must end in a session or in the saved draft. `SIGKILL` saves no draft: after it, each message that
+//! was submitted must be in a session or in the history.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use fastrand::Rng;
+use pith::session::Session;
 use pith_testkit::sandbox::{Sandbox, wait_until};
 use pith_testkit::server::{Step, call, error, raw, say, think};
-use pith_testkit::terminal::{MODES, Setup, Terminal};
+use pith_testkit::terminal::{MODES, Setup, TermMode, Terminal};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 const LIVES: usize = 3;
@@ -36,8 +40,10 @@ const HARMLESS_KEYS: [&str; 18] = [
     "é中🦀",
 ];
 /// Bound to keys, so that they run whatever is in the editor.
-const COMMANDS: [&str; 5] = ["mode", "compact", "reload", "clone", "new"];
-const DIALOGS: [&str; 4] = ["model", "settings", "hotkeys", "resume"];
+const COMMANDS: [&str; 6] = ["mode", "compact", "reload", "clone", "new", "copy"];
+const DIALOGS: [&str; 7] = ["model", "settings", "hotkeys", "resume", "tree", "fork", "thinking"];
+/// With Alt, these are the keys of the commands, then of the dialogs, and then of `/quit`.
+const LETTERS: &str = "1234567890ghiq";
 
 fn any_reply(random: &mut Rng) -> Step {
     let markdown = "# Title\n\nSome **prose**, 日本語 and `code`.\n\n- item\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```rust\nfn f() {}\n```\n\n";
@@ -47,76 +53,124 @@ fn any_reply(random: &mut Rng) -> Step {
         1 => say(text).cut(),
         2 => raw(["data: {broken\n\n"]),
         3 => think(text).stall(),
-        4 => call("bash", json!({"command": "echo $$ >> pids; seq 3000; exec sleep 600"})),
+        4 => call("bash", json!({"command": "seq 3000; sleep 600 & sleep 600"})),
         5 => call("write", json!({"path": "a.md", "content": text})).call("read", json!({"path": "missing"})),
         6 => say(text).pieces(40).paced(Duration::from_millis(1)),
         _ => say(text),
     }
 }
 
+#[derive(Default)]
+struct Marks {
+    count: u32,
+    /// Those that must not be lost, each with whether it was submitted.
+    due: Vec<(char, bool)>,
+}
+
 /// Types a new mark, and waits until the editor has it.
-fn type_mark(pith: &Terminal, marks: &mut Vec<char>) {
-    let mark = char::from_u32(0xac00 + marks.len() as u32).unwrap();
-    marks.push(mark);
+fn type_mark(pith: &Terminal, marks: &mut Marks, will_submit: bool) {
+    let mark = char::from_u32(0xac00 + marks.count).unwrap();
+    marks.count += 1;
+    marks.due.push((mark, will_submit));
     pith.send(mark.to_string()).wait("the mark", |view| view.cursor_row().contains(mark));
 }
 
-fn act(pith: &Terminal, random: &mut Rng, marks: &mut Vec<char>) {
-    let key_of = |index: usize| format!("<alt+{}>", index + 1);
+fn act(pith: &Terminal, random: &mut Rng, marks: &mut Marks) {
+    let key_of = |index: usize| format!("<alt+{}>", &LETTERS[index..=index]);
     let place = (random.usize(..110), random.usize(..45));
     match random.u8(..12) {
         0..3 => {
-            type_mark(pith, marks);
+            type_mark(pith, marks, true);
             pith.keys(["<enter>", "<alt+enter>"][random.usize(..2)]);
         }
         3 => {
             // With a draft, Esc only interrupts.
-            type_mark(pith, marks);
+            type_mark(pith, marks, false);
             pith.keys("<esc>");
         }
         4 => _ = pith.paste(&"pasted\tline\n".repeat(random.usize(1..30))),
         5 => _ = pith.mouse(random.choice([0, 32, 64, 65]).unwrap(), place).release((place.1, place.0)),
         6 => _ = pith.resize(random.usize(2..120), random.usize(1..50)).keys("<left>").resize(80 + place.0 / 4, 24),
         7 => _ = pith.keys(&key_of(random.usize(..COMMANDS.len()))),
-        8 => _ = pith.keys(&key_of(COMMANDS.len() + random.usize(..DIALOGS.len()))).keys("<down><pagedown><up><esc>"),
+        8 => {
+            // A dialog that has nothing to show leaves these keys to the editor.
+            type_mark(pith, marks, false);
+            pith.keys(&key_of(COMMANDS.len() + random.usize(..DIALOGS.len()))).keys("<down><pagedown><esc>");
+        }
         _ => _ = pith.keys(random.choice(HARMLESS_KEYS).unwrap()),
     }
 }
 
 fn text_under(folder: &Path) -> String {
-    let read = |path: &Path| if path.is_dir() { text_under(path) } else { fs::read_to_string(path).unwrap() };
+    let read = |path: &Path| {
+        if path.is_dir() { text_under(path) } else { String::from_utf8_lossy(&fs::read(path).unwrap()).into() }
+    };
     fs::read_dir(folder).into_iter().flatten().map(|entry| read(&entry.unwrap().path())).collect()
 }
 
+/// Every running process that has the sandbox's home, which pith and all that it starts do.
+fn processes(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let home = format!("HOME={}\0", sandbox.home.display());
+    let all = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+    all.filter(|path| fs::read(path.join("environ")).is_ok_and(|all| all.contains_str(&home))).collect()
+}
+
+/// Ends pith in one of the ways that it can end. Returns whether it had the chance to save.
+fn end(mut pith: Terminal, random: &mut Rng) -> bool {
+    let worker = fs::read_to_string(format!("/proc/{0}/task/{0}/children", pith.id())).ok();
+    let way = random.u8(..7);
+    match (way, worker.and_then(|id| Pid::from_raw(id.trim().parse().ok()?))) {
+        (0, _) => assert_eq!(pith.hang_up().wait_exit(), 0),
+        (1, _) => {
+            pith.signal(libc::SIGKILL);
+            assert_eq!(pith.wait_exit(), -libc::SIGKILL);
+        }
+        (2, Some(worker)) => {
+            kill_process(worker, Signal::KILL).unwrap();
+            assert_eq!(pith.wait_exit(), 128 + libc::SIGKILL);
+            assert_eq!((pith.is_raw(), pith.view(|view| view.mode())), (false, TermMode::default()));
+        }
+        _ => {
+            match random.choice([None, Some(libc::SIGINT), Some(libc::SIGTERM), Some(libc::SIGHUP)]).unwrap() {
+                Some(signal) => pith.signal(signal),
+                None => pith.keys("<alt+q>"),
+            };
+            assert_eq!(pith.wait_exit(), 0, "{}", pith.screen());
+            pith.assert_restored();
+        }
+    }
+    assert_eq!(pith.view(|view| view.count("panicked at")), 0, "{}", pith.everything());
+    !matches!(way, 1 | 2)
+}
+
 fn run(seed: u64) {
-    let (mut random, sandbox, mut marks) = (Rng::with_seed(seed), Sandbox::new(), Vec::new());
-    let names = COMMANDS.iter().chain(&DIALOGS).zip(1..);
+    let (mut random, sandbox, mut marks) = (Rng::with_seed(seed), Sandbox::new(), Marks::default());
+    let names = COMMANDS.iter().chain(&DIALOGS).chain(&["quit"]).zip(LETTERS.chars());
     let bindings: Vec<_> =
-        names.map(|(name, digit)| json!({"keys": format!("alt+{digit}"), "command": format!("pi:{name}")})).collect();
+        names.map(|(name, key)| json!({"keys": format!("alt+{key}"), "command": format!("pi:{name}")})).collect();
     sandbox.agent_file("keybindings.json", json!(bindings).to_string());
     sandbox.settings(json!({"compaction": {"keepRecentTokens": 50}}));
     sandbox.server.script((0..LIVES * STEPS).map(|_| any_reply(&mut random)).collect::<Vec<_>>());
 
+    let mut was_killed = false;
     for _ in 0..LIVES {
-        let mut pith = Setup { kitty_keys: random.bool(), ..Setup::default() }
+        let pith = Setup { kitty_keys: random.bool(), ..Setup::default() }
             .open(&sandbox, &[&MODES[random.usize(..2)][..], &["-c"]].concat());
         (0..STEPS).for_each(|_| act(&pith, &mut random, &mut marks));
-        type_mark(&pith, &mut marks);
-        match random.choice([None, Some(libc::SIGTERM), Some(libc::SIGHUP)]).unwrap() {
-            None => assert_eq!(pith.hang_up().wait_exit(), 0),
-            Some(signal) => {
-                pith.signal(signal);
-                assert_eq!(pith.wait_exit(), 0, "{}", pith.screen());
-                pith.assert_restored();
-            }
+        type_mark(&pith, &mut marks, false);
+        let has_saved = end(pith, &mut random);
+        was_killed |= !has_saved;
+        wait_until("pith and all that it started have gone", || processes(&sandbox).is_empty());
+        for path in sandbox.sessions() {
+            let warnings = Session::read(&path).unwrap().take_warnings();
+            assert!(warnings.is_empty() || was_killed, "{warnings:?}");
         }
-        let kept =
-            text_under(&sandbox.agent_dir.join("sessions")) + &text_under(&sandbox.agent_dir.join("pith/drafts"));
-        assert_eq!(marks.iter().filter(|mark| !kept.contains(**mark)).collect::<String>(), "", "these were lost");
-    }
-    for pid in fs::read_to_string(sandbox.project.join("pids")).unwrap_or_default().lines() {
-        let tool = rustix::process::Pid::from_raw(pid.parse().unwrap()).unwrap();
-        wait_until("every tool has gone", || rustix::process::test_kill_process(tool).is_err());
+
+        let kept = ["sessions", "pith/drafts"].map(|folder| text_under(&sandbox.agent_dir.join(folder))).concat();
+        let history = fs::read_to_string(sandbox.agent_dir.join("pith/history.jsonl")).unwrap_or_default();
+        let missing = marks.due.extract_if(.., |(mark, _)| !kept.contains(*mark));
+        let lost = missing.filter(|&(mark, was_submitted)| has_saved || was_submitted && !history.contains(mark));
+        assert_eq!(Vec::from_iter(lost), [], "these were lost");
     }
 }
 
