@@ -32,6 +32,14 @@ fn the_result_is_clean_output_and_how_the_command_ended() {
 }
 
 #[test]
+fn a_command_may_be_longer_than_an_argument_can() {
+    let sandbox = Sandbox::new();
+    let content = "'$HOME' \"中\" `x`\n".repeat(10_000);
+    assert_eq!(bash(&sandbox, &format!("cat >long <<'END'\n{content}END\nexit 3")), "Command exited with code 3");
+    assert!(sandbox.read("long") == content && fs::read_dir(&sandbox.tmp).unwrap().count() == 0);
+}
+
+#[test]
 fn a_command_has_no_input_no_terminal_and_default_signals() {
     let sandbox = Sandbox::new();
     let command = "cat; (: </dev/tty) 2>/dev/null || echo no tty; while :; do echo y; done | head -n 1";

@@ -28,12 +28,15 @@ pub use group::kill_all;
 use pump::Pump;
 
 use super::{Agent, Cancel, Event, Job};
-use crate::config::paths;
+use crate::config::{file, paths};
 use crate::session::{BashExecution, Extra, Message, now_ms};
 
 /// What only the model's commands are told.
 const SESSION_VARIABLES: [&str; 5] =
     ["PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"];
+
+/// Linux refuses an argument of 128 KiB, which a command with a here-document can reach.
+const ARGUMENT_LIMIT: usize = 100 << 10;
 
 pub(super) struct Command<'a> {
     pub text: &'a str,
@@ -161,7 +164,7 @@ impl Agent {
         let (path, mut process) = (search_path(), process::Command::new(program(&settings)));
         let prefix = settings.shell_command_prefix.as_ref().map_or(String::new(), |prefix| format!("{prefix}\n"));
         let dir = starting_dir(&cwd, command.text)?;
-        process.arg("-c").arg(prefix + command.text).current_dir(&dir).env("PWD", &dir);
+        process.arg("-c").arg(as_argument(prefix + command.text)?).current_dir(&dir).env("PWD", &dir);
         let own_tools = self.config.agent_dir().join("bin");
         process.env("PATH", env::join_paths([own_tools].into_iter().chain(env::split_paths(&path))).unwrap_or(path));
         for (name, value) in SESSION_VARIABLES.into_iter().zip(self.session_variables()) {
@@ -183,6 +186,16 @@ impl Agent {
             Some(self.thinking_level().name().into()),
         ]
     }
+}
+
+/// `script`, or if that is too long, one that runs it from a private file and removes the file.
+fn as_argument(script: String) -> Result<String> {
+    if script.len() <= ARGUMENT_LIMIT {
+        return Ok(script);
+    }
+    let path = file::keep_aside("pith-", ".sh", script.as_bytes()).context("Cannot save so long a command")?;
+    let path = path.to_string_lossy();
+    Ok(format!("eval \"$(cat {0}; rm -f {0})\"", shlex::try_quote(&path)?))
 }
 
 fn default_shell(path: &OsString) -> PathBuf {
