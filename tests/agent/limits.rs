@@ -110,6 +110,13 @@ fn grep_says_that_it_left_out_a_file_whose_line_is_too_long() {
 }
 
 #[test]
+fn a_pattern_that_would_not_compile_in_time_is_refused() {
+    let sandbox = Sandbox::new();
+    assert_has(&told(&sandbox, call("find", json!({"pattern": "?".repeat(300_000)}))), "longer than 4096 bytes");
+    assert_has(&told(&sandbox, call("grep", json!({"pattern": "(".repeat(999) + &")".repeat(999)}))), "nest");
+}
+
+#[test]
 fn a_session_with_a_gigabyte_of_zeros_keeps_its_entries() {
     let sandbox = Sandbox::new();
     run(&sandbox, &["-p", "one"]).success();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use rustix::fs::{Access, access};
@@ -53,6 +53,9 @@ pub fn label(root: &Path, entry: &DirEntry) -> String {
     format!("{}{slash}", path.unwrap_or(entry.file_name().as_ref()).display())
 }
 
+/// Compiling a much longer glob takes minutes, and cannot be stopped.
+const GLOB_LIMIT: usize = 4096;
+
 /// A glob that matches at any depth: on the name alone, or with a `/` in it on the end of the path.
 pub(super) struct Pattern<'a> {
     matcher: GlobMatcher,
@@ -63,6 +66,7 @@ pub(super) struct Pattern<'a> {
 impl<'a> Pattern<'a> {
     /// Letter case counts only if the glob has a capital.
     pub fn new(glob: &str, root: &'a Path) -> Result<Self> {
+        ensure!(glob.len() <= GLOB_LIMIT, "The glob is longer than {GLOB_LIMIT} bytes");
         let (glob, base) = match glob.trim_end_matches('/') {
             glob if glob.starts_with('/') => (glob.into(), Some(Path::new(""))),
             glob if glob.starts_with("./") => (glob[2..].into(), Some(root)),
