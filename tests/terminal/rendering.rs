@@ -2,7 +2,7 @@
 
 use pith_testkit::sandbox::Sandbox;
 use pith_testkit::server::{Gate, call, say};
-use pith_testkit::terminal::{Color, MODES, REGULAR, Setup, TermMode};
+use pith_testkit::terminal::{Color, Emulator, MODES, REGULAR, Setup, TermMode};
 use serde_json::json;
 
 use crate::{exchange, numbered};
@@ -88,6 +88,21 @@ fn clusters_that_arrive_in_pieces_at_the_margin_harm_no_other_row() {
         let screen = pith.wait_for("END").wait_gone("Working").wait_draft(&"k".repeat(gates.len())).screen();
         assert!((0..10).all(|number| screen.matches(&format!("row{number}")).count() == 1), "{screen}");
         assert_eq!([screen.matches("中").count(), screen.matches("(auto)").count()], [2, 1], "{screen}");
+
+        // Alacritty adds up code points. With a wide character for each cluster, it acts as one that measures them whole.
+        let output = pith.view(|view| String::from_utf8_lossy(&view.output).into_owned());
+        let mut whole = Emulator::new(40, 50, true);
+        whole.feed(CLUSTERS[1..4].iter().fold(output, |output, cluster| output.replace(cluster, "字")).as_bytes());
+        let places = |view: &Emulator| {
+            let texts = (0..10).map(|number| format!("row{number}")).chain(["END".into(), "(auto)".into()]);
+            Vec::from_iter(texts.map(|text| view.find(&text)))
+        };
+        assert_eq!(
+            (places(&whole), whole.screen().matches('字').count()),
+            (pith.view(places), 6),
+            "{}",
+            whole.screen()
+        );
     }
 }
 
