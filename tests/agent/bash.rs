@@ -119,8 +119,6 @@ fn commands_end_even_when_pith_is_killed() {
     rpc.start("go");
     let mut pids = pids(&sandbox);
     pids.push(sandbox.read("job").trim().into());
-    // An answer shows that pith is past starting the command.
-    rpc.ask("get_state", json!({}));
     rpc.process.signal(libc::SIGKILL).wait();
     wait_until_gone(&pids);
 }

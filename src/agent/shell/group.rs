@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
-use super::sentry;
+use super::sentry::Sentry;
 
 /// The leader of every [`Group`].
 static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
@@ -32,18 +32,21 @@ impl Group {
 
     /// Starts `command` with the input and outputs that it was given.
     pub fn start(mut command: Command) -> io::Result<Self> {
-        // SAFETY: `signal` and `setsid` are async-signal-safe, and the closure allocates nothing.
+        let sentry = Sentry::get();
+        // SAFETY: `signal`, `setsid`, `getpid` and `write` are async-signal-safe, and the closure allocates nothing.
         unsafe {
-            command.pre_exec(|| {
+            command.pre_exec(move || {
                 for signal in RESET {
                     libc::signal(signal, libc::SIG_DFL);
                 }
-                Ok(process::setsid().map(drop)?)
+                process::setsid()?;
+                sentry.into_iter().for_each(Sentry::watch_me);
+                Ok(())
             });
         }
-        let leader = command.spawn()?;
+        let leader = command.spawn().inspect_err(|_| tell_sentry())?;
         let id = Pid::from_child(&leader);
-        change_leaders(|leaders| leaders.push(id));
+        leaders().push(id);
         Ok(Self { leader: Some(leader), id })
     }
 
@@ -70,7 +73,8 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        change_leaders(|leaders| leaders.retain(|id| *id != self.id));
+        leaders().retain(|id| *id != self.id);
+        tell_sentry();
         if let Some(mut leader) = self.leader.take()
             && matches!(leader.try_wait(), Ok(None))
         {
@@ -88,10 +92,9 @@ fn leaders() -> MutexGuard<'static, Vec<Pid>> {
     LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn change_leaders(change: impl FnOnce(&mut Vec<Pid>)) {
-    let mut leaders = leaders();
-    change(&mut leaders);
-    sentry::watch(&leaders);
+/// Takes a group that is over off its list, before the id can pass to a stranger.
+fn tell_sentry() {
+    Sentry::get().into_iter().for_each(|sentry| sentry.watch_only(&leaders()));
 }
 
 /// A process that is gone already is no error.
