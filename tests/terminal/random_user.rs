@@ -72,7 +72,7 @@ fn type_mark(pith: &Terminal, marks: &mut Marks, will_submit: bool) {
     let mark = char::from_u32(0xac00 + marks.count).unwrap();
     marks.count += 1;
     marks.due.push((mark, will_submit));
-    pith.send(mark.to_string()).wait("the mark", |view| view.cursor_row().contains(mark));
+    pith.send(mark.to_string()).wait("the mark", |view| view.screen().contains(mark));
 }
 
 fn act(pith: &Terminal, random: &mut Rng, marks: &mut Marks) {
@@ -176,7 +176,9 @@ fn run(seed: u64) {
 
 #[test]
 fn nothing_is_lost_whatever_the_user_and_the_provider_do() {
-    for seed in 0..std::env::var("PITH_TEST_RANDOM_RUNS").map_or(4, |runs| runs.parse().unwrap()) {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = number("PITH_TEST_RANDOM_FIRST", 0);
+    for seed in first..first + number("PITH_TEST_RANDOM_RUNS", 4) {
         println!("run {seed}");
         run(seed);
     }
