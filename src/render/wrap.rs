@@ -67,7 +67,7 @@ pub fn wrap(line: &Line, width: usize) -> Vec<Line> {
 
 /// Ends a line that is too wide with an ellipsis.
 pub fn truncate(mut line: Line, width: usize) -> Line {
-    if text::fit(line.text(), width).0.len() < line.text().len() {
+    if text::width(line.text()) > width {
         let join = line.join;
         let cut = line.split_off(text::fit(line.text(), width.saturating_sub(1)).0.len());
         if let Some(span) = cut.spans().next().filter(|_| width > 0) {

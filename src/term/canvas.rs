@@ -4,8 +4,9 @@
 
 use std::iter;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::grid::{Cell, Glyph, Pen, Pool, Row};
+use super::grid::{Cell, Glyph, Pen, Pool, Row, Source};
 use super::text::{self, clusters};
 use super::{Color, Line, Span, Style};
 
@@ -22,6 +23,8 @@ pub struct Point {
 
 pub struct Canvas<'a> {
     rows: &'a mut [Row],
+    /// The whole frame before, from which shared lines are taken over.
+    last: &'a mut [Row],
     pool: &'a mut Pool,
     caret: &'a mut Option<Point>,
     origin: Point,
@@ -30,7 +33,11 @@ pub struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     pub(super) fn new(rows: &'a mut [Row], width: usize, pool: &'a mut Pool, caret: &'a mut Option<Point>) -> Self {
-        Canvas { rows, pool, caret, origin: Point::default(), width }
+        Canvas { rows, last: &mut [], pool, caret, origin: Point::default(), width }
+    }
+
+    pub(super) fn after(self, last: &'a mut [Row]) -> Self {
+        Canvas { last, ..self }
     }
 
     pub fn width(&self) -> usize {
@@ -49,6 +56,7 @@ impl<'a> Canvas<'a> {
             origin: Point { x: self.origin.x + x, y: self.origin.y + y },
             width: width.min(self.width - x),
             rows: &mut self.rows[y..y + height],
+            last: self.last,
             pool: self.pool,
             caret: self.caret,
         }
@@ -82,34 +90,52 @@ impl<'a> Canvas<'a> {
         if line.fill != Color::Default {
             self.repeat(x..self.width, y, ' ', Style::PLAIN.bg(line.fill));
         }
-        if let (Some(strip), Some(row)) = (&line.picture, self.rows.get_mut(y)) {
+        if let Some(strip) = &line.picture
+            && let Some(row) = change(self.rows, y)
+        {
             row.picture = (usize::from(strip.column + strip.cols) <= self.width).then(|| strip.clone());
         }
         x
     }
 
+    /// Draws one of `lines` from the left edge. If the frame before had it too, anywhere, this costs next to nothing.
+    pub fn shared_line(&mut self, y: usize, lines: &Rc<[Line]>, index: usize) {
+        let Some(row) = self.rows.get_mut(y) else { return };
+        let is_alone = self.origin.x == 0 && row.cells.is_empty() && row.picture.is_none();
+        let source = is_alone.then(|| Source { lines: lines.clone(), index, width: self.width });
+        // The search starts where the row would be if nothing had moved.
+        let (above, below) = self.last.split_at_mut(self.last.len().min(self.origin.y + y));
+        match below.iter_mut().chain(above).find(|old| is_alone && old.source == source) {
+            Some(old) => std::mem::swap(row, old),
+            None => {
+                self.line(0, y, &lines[index]);
+                self.rows[y].source = source;
+            }
+        }
+    }
+
     /// Fills columns with a character that is one cell wide.
     pub fn repeat(&mut self, columns: Range<usize>, y: usize, c: char, style: Style) {
         let count = columns.end.min(self.width).saturating_sub(columns.start);
-        if let Some(row) = self.rows.get_mut(y).filter(|_| count > 0) {
+        if let Some(row) = change(self.rows, y).filter(|_| count > 0) {
             row.write(self.origin.x + columns.start, iter::repeat_n(narrow_cell(visible(c), Pen::of(style), 0), count));
         }
     }
 
     /// Changes the style of what is already drawn, as a selection does.
-    pub fn restyle(&mut self, columns: Range<usize>, y: usize, change: impl Fn(Style) -> Style) {
-        let Some(row) = self.rows.get_mut(y).filter(|_| columns.start < columns.end.min(self.width)) else { return };
+    pub fn restyle(&mut self, columns: Range<usize>, y: usize, new: impl Fn(Style) -> Style) {
+        let Some(row) = change(self.rows, y).filter(|_| columns.start < columns.end.min(self.width)) else { return };
         let (start, end) = (self.origin.x + columns.start, self.origin.x + columns.end.min(self.width));
         let (start, end) = (start - usize::from(row.get(start).width == 0), end + usize::from(row.get(end).width == 0));
         row.cells.resize(row.cells.len().max(end), Cell::BLANK);
         for cell in &mut row.cells[start..end] {
-            let pen = Pen::of(change(cell.pen.style()));
+            let pen = Pen::of(new(cell.pen.style()));
             cell.pen = if cell.glyph == Glyph::SPACE { pen.for_space() } else { pen };
         }
     }
 
     fn span(&mut self, mut x: usize, y: usize, Span { text, style, link }: Span) -> usize {
-        let Some(row) = self.rows.get_mut(y).filter(|_| x < self.width) else { return x };
+        let Some(row) = change(self.rows, y).filter(|_| x < self.width) else { return x };
         let pen = Pen::of(style);
         let link = link.filter(|url| url.len() <= MAX_LINK_BYTES).and_then(|url| self.pool.intern(url)).unwrap_or(0);
         if text::is_plain_ascii(text) {
@@ -135,6 +161,13 @@ impl<'a> Canvas<'a> {
         }
         x
     }
+}
+
+/// A row that is about to be drawn on, and so is no longer just its shared line.
+fn change(rows: &mut [Row], y: usize) -> Option<&mut Row> {
+    let row = rows.get_mut(y)?;
+    row.source = None;
+    Some(row)
 }
 
 fn narrow_cell(c: char, pen: Pen, link: u16) -> Cell {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use super::{Attrs, Color, Rgb, Strip, Style};
+use super::{Attrs, Color, Line, Rgb, Strip, Style};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cell {
@@ -108,10 +108,33 @@ impl Pen {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Row {
     pub cells: Vec<Cell>,
     pub picture: Option<Rc<Strip>>,
+    /// Set while the row is one shared line and nothing else, so that it is known again without a look at its cells.
+    pub source: Option<Source>,
+}
+
+/// A line of a list that cannot change while it is shared, and the width that it was drawn at.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    pub lines: Rc<[Line]>,
+    pub index: usize,
+    pub width: usize,
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Source) -> bool {
+        Rc::ptr_eq(&self.lines, &other.lines) && (self.index, self.width) == (other.index, other.width)
+    }
+}
+
+impl PartialEq for Row {
+    fn eq(&self, other: &Row) -> bool {
+        (self.source.is_some() && self.source == other.source)
+            || (self.cells == other.cells && self.picture == other.picture)
+    }
 }
 
 impl Row {
@@ -121,7 +144,7 @@ impl Row {
 
     pub fn clear(&mut self) {
         self.cells.clear();
-        self.picture = None;
+        (self.picture, self.source) = (None, None);
     }
 
     /// The number of cells up to the last that is not blank.

@@ -64,7 +64,8 @@ impl<'a> Iterator for Clusters<'a> {
 
 /// Common characters that never join their neighbours, and so need no segmentation.
 fn stands_alone(c: char) -> bool {
-    matches!(c, ' '..='~' | '\u{c0}'..='\u{2ff}' | '\u{2500}'..='\u{259f}' | '\u{4e00}'..='\u{9fff}')
+    let is_drawing = matches!(c, '\u{2500}'..='\u{259f}' | '\u{2800}'..='\u{28ff}');
+    matches!(c, ' '..='~' | '\u{b0}'..='\u{2ff}' | '\u{2010}'..='\u{2027}' | '\u{4e00}'..='\u{9fff}') || is_drawing
 }
 
 fn measure_cluster(text: &str, first: char) -> (usize, usize) {

@@ -15,6 +15,7 @@ mod context;
 pub mod dialog;
 pub mod editor;
 pub mod extension;
+mod kept;
 pub mod keymap;
 mod line_mode;
 mod mcp;

@@ -30,9 +30,15 @@ pub struct RowDiff<'a> {
 impl RowDiff<'_> {
     /// Returns whether the row is finished.
     pub fn paint(&mut self, y: usize, shown: &mut Row, wanted: &Row) -> bool {
-        if shown == wanted {
-            return true;
+        let is_finished = shown == wanted || self.paint_changes(y, shown, wanted);
+        if is_finished && shown.source != wanted.source {
+            shown.source.clone_from(&wanted.source);
         }
+        is_finished
+    }
+
+    fn paint_changes(&mut self, y: usize, shown: &mut Row, wanted: &Row) -> bool {
+        shown.source = None;
         if self.painter.out.len() >= self.limit {
             return false;
         }

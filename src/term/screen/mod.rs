@@ -45,6 +45,8 @@ pub struct Screen {
     size: Size,
     shown: Vec<Row>,
     wanted: Vec<Row>,
+    /// What was wanted a frame earlier.
+    last: Vec<Row>,
     /// How many of the last rows hold the controls, in what is shown and what is wanted. They are sent first.
     shown_dock: usize,
     dock: usize,
@@ -68,6 +70,7 @@ impl Screen {
             size,
             shown: vec![Row::default(); if mode == Mode::Fullscreen { size.rows } else { 1 }],
             wanted: Vec::new(),
+            last: Vec::new(),
             shown_dock: 0,
             dock: 0,
             caret: None,
@@ -125,13 +128,14 @@ impl Screen {
     pub fn frame(&mut self, height: usize, dock: usize) -> Canvas<'_> {
         if self.pool.is_crowded() {
             self.wipe();
-            self.pool = Pool::default();
+            (self.pool, self.wanted) = Default::default();
         }
+        std::mem::swap(&mut self.wanted, &mut self.last);
         let height = if self.mode == Mode::Fullscreen { self.size.rows } else { height.clamp(1, self.size.rows) };
         self.wanted.resize_with(height, Row::default);
         self.wanted.iter_mut().for_each(Row::clear);
         (self.dock, self.caret) = (dock.min(height), None);
-        Canvas::new(&mut self.wanted, self.size.cols, &mut self.pool, &mut self.caret)
+        Canvas::new(&mut self.wanted, self.size.cols, &mut self.pool, &mut self.caret).after(&mut self.last)
     }
 
     /// Adds the bytes for the frame to the output. Returns whether all of it fitted in the budget.

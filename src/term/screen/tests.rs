@@ -1,11 +1,13 @@
 //! Frames go through a real emulator, and must come out as they were drawn.
 
+use std::rc::Rc;
+
 use pith_testkit::terminal::{self as kit, Emulator, Flags};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::term::{Attrs, Color, Rgb, Span, Style};
+use crate::term::{Attrs, Color, Rgb, Span, Style, sketch};
 
 const RED: Color = Color::Rgb(Rgb(200, 0, 0));
 const STYLES: [Style; 7] = [
@@ -22,20 +24,26 @@ const WORDS: [&str; 8] = ["a", "word ", " ", "            ", "中文", "e\u{301}
 struct Bench {
     screen: Screen,
     emulator: Emulator,
+    /// Each line that has been drawn, so that it is shared from frame to frame as a transcript's are.
+    known: Vec<Rc<[Line]>>,
 }
 
 impl Bench {
     fn new(mode: Mode, cols: usize, rows: usize) -> Bench {
         let mut emulator = Emulator::new(cols, rows, false);
         emulator.feed(b"\x1b[?7l");
-        Bench { screen: Screen::new(mode, Size { cols, rows }, Capabilities::default()), emulator }
+        Bench { screen: Screen::new(mode, Size { cols, rows }, Capabilities::default()), emulator, known: Vec::new() }
     }
 
     /// Draws `lines`, whose last is the dock, and returns the bytes.
     fn draw_within(&mut self, lines: &[Line], caret: Option<Point>, budget: Budget) -> (String, bool) {
         let mut canvas = self.screen.frame(lines.len(), 1);
         for (y, line) in lines.iter().enumerate() {
-            canvas.line(0, y, line);
+            let known = self.known.iter().position(|known| known[0] == *line).unwrap_or_else(|| {
+                self.known.push(Rc::new([line.clone()]));
+                self.known.len() - 1
+            });
+            canvas.shared_line(y, &self.known[known], 0);
         }
         caret.into_iter().for_each(|caret| canvas.set_caret(caret.x, caret.y));
         let is_whole = self.screen.present(budget);
@@ -121,6 +129,8 @@ proptest! {
             let caret = caret.map(|x| Point { x, y: rows - 1 });
             if bench.draw_within(&frame, caret, if number == last { Budget::UNLIMITED } else { budget }).1 {
                 bench.assert_shows_frame(0);
+                let afresh = sketch(cols, rows, |canvas| frame.iter().enumerate().for_each(|(y, line)| _ = canvas.line(0, y, line)));
+                prop_assert_eq!(bench.emulator.rows(), afresh.0);
                 prop_assert_eq!(bench.draw_within(&frame, caret, budget).0, "");
             }
             prop_assert!(caret.is_none_or(|caret| bench.emulator.cursor() == (caret.x, caret.y)));
@@ -174,6 +184,20 @@ fn rows_that_moved_are_scrolled_rather_than_sent_again() {
         assert!(bench.draw(&frame(top)).len() < 85);
         bench.assert_shows_frame(0);
     }
+}
+
+#[test]
+fn what_was_drawn_over_a_shared_line_is_gone_from_the_next_frame() {
+    let mut bench = Bench::new(Mode::Fullscreen, 20, 2);
+    bench.draw(&["shared", "dock"]);
+    let mut canvas = bench.screen.frame(2, 1);
+    canvas.shared_line(0, &bench.known[0], 0);
+    canvas.text(0, 0, "over", Style::PLAIN);
+    bench.screen.present(Budget::UNLIMITED);
+    bench.emulator.feed(&std::mem::take(bench.screen.output()));
+    assert_eq!(bench.emulator.screen(), "overed");
+    bench.draw(&["shared", "dock"]);
+    assert_eq!(bench.emulator.screen(), "shared\ndock");
 }
 
 #[test]

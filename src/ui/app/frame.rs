@@ -53,7 +53,8 @@ impl App {
         let env = Env { theme: &theme, keymap: &keymap };
         self.cx.themes.take_problems().iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
         self.stage.update(&mut self.transcript);
-        self.transcript.set_look(look(&self.cx, self.console.terminal()));
+        let look = look(&self.cx, self.console.terminal());
+        self.transcript.set_look(look.clone());
         self.flash.take_if(|(_, until)| *until <= now);
         let Some(terminal) = self.console.terminal() else { return true };
         // This drops the dialogs that are done, which the terminal must not be told of.
@@ -92,7 +93,7 @@ impl App {
             None => self.prompt.draw(&mut controls, &status),
         }
         let mut footer = canvas.rows(body + dock.margin + dock.controls, dock.footer);
-        footer::draw(&mut self.stage.draw_footer(&mut footer), &self.cx.agent, branch.as_deref(), &theme);
+        self.footer.draw(&mut self.stage.draw_footer(&mut footer), &self.cx.agent, branch, look);
         if is_fullscreen {
             self.fullscreen.draw(&mut canvas.rows(0, body), &mut self.transcript, &settings, env);
         } else {

@@ -4,8 +4,10 @@ use crate::agent::Agent;
 use crate::config::paths;
 use crate::render::units::count;
 use crate::render::{Role, Theme, truncate};
-use crate::session::ThinkingLevel;
-use crate::term::{Canvas, Line, text};
+use crate::session::{ThinkingLevel, Usage};
+use crate::term::{Canvas, Line, Style, text};
+use crate::ui::kept::Kept;
+use crate::ui::transcript::Look;
 
 pub const HEIGHT: usize = 2;
 const WARNING_PERCENT: f64 = 70.0;
@@ -35,13 +37,50 @@ struct Field {
     role: Role,
 }
 
-pub fn draw(canvas: &mut Canvas, agent: &Agent, branch: Option<&str>, theme: &Theme) {
-    let place = place(&paths::abbreviate(&agent.config().cwd()), branch, agent.session().name(), canvas.width());
-    let last = canvas.height().saturating_sub(1);
-    if last > 0 {
-        canvas.line(0, 0, &truncate(Line::styled(&place, theme.fg(Role::Dim)), canvas.width()));
+/// All that the rows say.
+#[derive(PartialEq)]
+struct Facts {
+    width: usize,
+    look: Look,
+    branch: Option<String>,
+    name: Option<String>,
+    totals: Usage,
+    latest: Option<Usage>,
+    context_tokens: Option<u64>,
+    queued: usize,
+    /// Its id and its context window.
+    model: Option<(String, u64)>,
+    /// If the model can think.
+    thinking: Option<ThinkingLevel>,
+}
+
+#[derive(Default)]
+pub struct Footer(Kept<Facts>);
+
+impl Footer {
+    pub fn draw(&mut self, canvas: &mut Canvas, agent: &Agent, branch: Option<String>, look: Look) {
+        let (session, model) = (agent.session(), agent.model());
+        let facts = Facts {
+            width: canvas.width(),
+            look,
+            branch,
+            name: session.name().map(String::from),
+            totals: session.totals().clone(),
+            latest: session.latest_usage(),
+            context_tokens: session.context_tokens(),
+            queued: agent.queued().len(),
+            model: model.as_ref().map(|model| (model.id.clone(), model.context_window)),
+            thinking: model.filter(|model| model.reasoning).map(|_| agent.thinking_level()),
+        };
+        let (rows, hidden) = (self.0.rows(facts, rows), HEIGHT.saturating_sub(canvas.height()));
+        (hidden..HEIGHT).for_each(|row| canvas.shared_line(row - hidden, rows, row));
     }
-    draw_fields(&mut canvas.rows(last, 1), fields(agent), theme);
+}
+
+fn rows(facts: &Facts) -> [Line; HEIGHT] {
+    let Facts { width, look: Look { theme, cwd, .. }, branch, name, .. } = facts;
+    let place = place(&paths::abbreviate(cwd), branch.as_deref(), name.as_deref(), *width);
+    [truncate(Line::styled(&place, theme.fg(Role::Dim)), *width), arrange(fields(facts), *width, theme)]
 }
 
 /// A path that is too long loses its start, which says least.
@@ -58,9 +97,8 @@ fn place(directory: &str, branch: Option<&str>, name: Option<&str>, width: usize
     places.next().unwrap_or_default()
 }
 
-fn fields(agent: &Agent) -> Vec<Field> {
-    let (session, model) = (agent.session(), agent.model());
-    let totals = session.totals();
+fn fields(facts: &Facts) -> Vec<Field> {
+    let Facts { totals, model, .. } = facts;
     let mut fields = Vec::new();
     let mut add = |kind, role, text| fields.push(Field { kind, text, role });
     let counts = [(Kind::Input, "↑", totals.input), (Kind::Output, "↓", totals.output)];
@@ -68,7 +106,7 @@ fn fields(agent: &Agent) -> Vec<Field> {
     for (kind, sign, tokens) in counts.into_iter().chain(cached).filter(|(.., tokens)| *tokens > 0) {
         add(kind, Role::Dim, format!("{sign}{}", count(tokens)));
     }
-    if let Some(latest) = session.latest_usage().filter(|_| totals.cache_read > 0) {
+    if let Some(latest) = facts.latest.as_ref().filter(|_| totals.cache_read > 0) {
         let prompt =
             [latest.input, latest.cache_read, latest.cache_write].map(|tokens| tokens as f64).iter().sum::<f64>();
         add(Kind::HitRate, Role::Dim, format!("CH{:.1}%", 100.0 * latest.cache_read as f64 / prompt.max(1.0)));
@@ -76,8 +114,8 @@ fn fields(agent: &Agent) -> Vec<Field> {
     if totals.cost.total > 0.0 {
         add(Kind::Cost, Role::Dim, format!("${:.3}", totals.cost.total));
     }
-    if let Some(window) = model.as_ref().map(|model| model.context_window).filter(|window| *window > 0) {
-        let percent = session.context_tokens().map(|tokens| 100.0 * tokens as f64 / window as f64);
+    if let Some(window) = model.as_ref().map(|(_, window)| *window).filter(|window| *window > 0) {
+        let percent = facts.context_tokens.map(|tokens| 100.0 * tokens as f64 / window as f64);
         let role = match percent {
             Some(percent) if percent > ERROR_PERCENT => Role::Error,
             Some(percent) if percent > WARNING_PERCENT => Role::Warning,
@@ -88,26 +126,26 @@ fn fields(agent: &Agent) -> Vec<Field> {
             role,
             format!("{}/{}", percent.map_or("?".into(), |percent| format!("{percent:.1}%")), count(window)),
         );
-        if agent.config().settings().compaction_enabled {
+        if facts.look.settings.compaction_enabled {
             add(Kind::Auto, Role::Dim, "(auto)".into());
         }
     }
-    if let queued @ 1.. = agent.queued().len() {
+    if let queued @ 1.. = facts.queued {
         add(Kind::Queue, Role::Accent, format!("{queued} queued"));
     }
-    add(Kind::Model, Role::Dim, model.as_ref().map_or("no model".into(), |model| model.id.clone()));
-    match agent.thinking_level() {
-        _ if !model.is_some_and(|model| model.reasoning) => {}
-        ThinkingLevel::Off => add(Kind::Thinking, Role::Dim, "• thinking off".into()),
-        level => add(Kind::Thinking, Role::Dim, format!("• {level}")),
+    add(Kind::Model, Role::Dim, model.as_ref().map_or("no model".into(), |(id, _)| id.clone()));
+    match facts.thinking {
+        None => {}
+        Some(ThinkingLevel::Off) => add(Kind::Thinking, Role::Dim, "• thinking off".into()),
+        Some(level) => add(Kind::Thinking, Role::Dim, format!("• {level}")),
     }
     fields
 }
 
-fn draw_fields(canvas: &mut Canvas, mut fields: Vec<Field>, theme: &Theme) {
+fn arrange(mut fields: Vec<Field>, cols: usize, theme: &Theme) -> Line {
     let width = |fields: &[Field]| fields.iter().map(|field| text::width(&field.text) + 1).sum::<usize>() + GAP - 2;
     while let Some(least) = fields.iter().map(|field| field.kind).min().filter(|least| *least < Kind::Context) {
-        if width(&fields) <= canvas.width() {
+        if width(&fields) <= cols {
             break;
         }
         fields.retain(|field| field.kind != least);
@@ -118,9 +156,10 @@ fn draw_fields(canvas: &mut Canvas, mut fields: Vec<Field>, theme: &Theme) {
         side.push(if side.is_empty() { "" } else { " " }, theme.fg(Role::Dim));
         side.push(&field.text, theme.fg(field.role));
     }
-    let room = canvas.width().saturating_sub(canvas.line(0, 0, &left) + GAP);
-    let right = truncate(right, room);
-    canvas.line(canvas.width().saturating_sub(right.width()), 0, &right);
+    let right = truncate(right, cols.saturating_sub(left.width() + GAP));
+    left.push(&" ".repeat(cols.saturating_sub(left.width() + right.width())), Style::PLAIN);
+    left.append(&right);
+    left
 }
 
 #[cfg(test)]

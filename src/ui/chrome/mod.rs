@@ -6,4 +6,5 @@ pub mod header;
 mod status;
 
 pub use branch::Branch;
+pub use footer::Footer;
 pub use status::Status;

@@ -6,7 +6,7 @@ use super::Prompt;
 use crate::agent::Delivery;
 use crate::render::{Role, Theme, truncate};
 use crate::session::ThinkingLevel;
-use crate::term::{Canvas, Line, Style};
+use crate::term::{Canvas, Line, Style, text};
 use crate::ui::dialog::{Env, shorten};
 use crate::ui::editor::Look;
 use crate::ui::keymap::KeyAction;
@@ -75,10 +75,12 @@ impl Prompt {
         let (style, label) = self.border(&theme);
         let more = |arrow, rows, plus| if rows > 0 { format!("{arrow} {rows}{plus} more") } else { String::new() };
         let above = [more('↑', overflow.above, ""), label.into()].join(" · ");
-        rule(&mut canvas.rows(pending, upper), status, above.trim_matches([' ', '·']), style);
+        let rule = Rule { cols, left: status.clone(), right: above.trim_matches([' ', '·']).into(), style };
+        canvas.rows(pending, upper).shared_line(0, self.rules[0].rows(rule, Rule::rows), 0);
         let mode = Line::styled(&self.vim.as_ref().map_or(String::new(), |vim| vim.label()), theme.fg(Role::Muted));
         let below = more('↓', overflow.below, if overflow.is_open_ended() { "+" } else { "" });
-        rule(&mut canvas.rows(top + rows, lower), &mode, &below, style);
+        let rule = Rule { cols, left: mode, right: below, style };
+        canvas.rows(top + rows, lower).shared_line(0, self.rules[1].rows(rule, Rule::rows), 0);
     }
 
     /// The colour of the rules, and a word for what it means.
@@ -115,18 +117,29 @@ impl Prompt {
     }
 }
 
-/// A rule with words set into it. Those at the right go if there is no room for both.
-fn rule(canvas: &mut Canvas, left: &Line, right: &str, style: Style) {
-    let cols = canvas.width();
-    canvas.repeat(0..cols, 0, '─', style);
-    let mut end = 0;
-    if !left.is_empty() {
-        let x = canvas.text(2, 0, " ", style);
-        let x = canvas.line(x, 0, &truncate(left.clone(), cols.saturating_sub(x + 1)));
-        end = canvas.text(x, 0, " ", style);
-    }
-    let start = cols.saturating_sub(crate::term::text::width(right) + 4);
-    if !right.is_empty() && start > end {
-        canvas.text(start, 0, &format!(" {right} "), style);
+/// A rule with words set into it.
+#[derive(PartialEq)]
+pub(super) struct Rule {
+    cols: usize,
+    left: Line,
+    /// These go if there is no room for both.
+    right: String,
+    style: Style,
+}
+
+impl Rule {
+    fn rows(&self) -> [Line; 1] {
+        let Rule { cols, ref left, ref right, style } = *self;
+        let mut row = Line::new();
+        if !left.is_empty() {
+            row.push("── ", style);
+            row.append(&truncate(left.clone(), cols.saturating_sub(4)));
+            row.push(" ", style);
+        }
+        let (room, right) = (cols.saturating_sub(row.width()), format!(" {right} ──"));
+        match room.checked_sub(text::width(&right)).filter(|dashes| *dashes > 0 && !self.right.is_empty()) {
+            Some(dashes) => [row.with(&"─".repeat(dashes), style).with(&right, style)],
+            None => [row.with(&"─".repeat(room), style)],
+        }
     }
 }

@@ -26,6 +26,7 @@ use history::History;
 
 use super::completion::{Commands, Completion, Paths};
 use super::editor::{Editor, Text, Vim};
+use super::kept::Kept;
 use super::keymap::KeyAction;
 use super::{Action, Context, commands};
 use crate::agent::{self, Delivery, Event};
@@ -42,6 +43,8 @@ pub struct Prompt {
     external: Option<External>,
     /// The last key, if pressing it again soon would mean something else.
     armed: Option<(KeyAction, Instant)>,
+    /// Above the editor and below it.
+    rules: [Kept<draw::Rule>; 2],
 }
 
 /// What dialogs, commands and tasks ask of the prompt.
@@ -95,8 +98,8 @@ impl Prompt {
             }
         };
         cx.agent.executor().spawn(redraw).detach();
-        let (editor, history) = Default::default();
-        Self { cx, editor, vim: None, completion, history, held: None, external: None, armed: None }
+        let (editor, history, rules) = Default::default();
+        Self { cx, editor, vim: None, completion, history, held: None, external: None, armed: None, rules }
     }
 
     /// Brings back a saved draft, and sends the prompts from the command line, one after another.

@@ -60,7 +60,7 @@ impl Scrollback {
 
     pub fn draw(&self, canvas: &mut Canvas) {
         for (y, row) in self.live.iter().rev().enumerate() {
-            canvas.line(0, y, row.line());
+            canvas.shared_line(y, &row.lines, row.place.line);
         }
     }
 

@@ -85,7 +85,7 @@ impl Viewport {
 
     pub fn draw(&self, canvas: &mut Canvas) {
         for (y, row) in self.rows.iter().enumerate() {
-            canvas.line(0, y, row.line());
+            canvas.shared_line(y, &row.lines, row.place.line);
         }
     }
 
