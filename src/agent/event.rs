@@ -13,15 +13,15 @@ use serde_json::Value;
 use super::provider::Update;
 use super::shell::Tail;
 use super::tools::Output;
-use crate::session::{Message, ThinkingLevel, ToolCall, Usage};
+use crate::session::{Entry, Message, ThinkingLevel, ToolCall, Usage};
 
 /// See the [module](self).
 #[derive(Clone, Debug)]
 pub enum Event {
     RunStart,
     RunEnd {
-        /// All that the run added to the session.
-        messages: Vec<Arc<Message>>,
+        /// The run's messages, as entries, so that a long run need not keep them in memory.
+        added: Vec<Entry>,
         will_retry: bool,
     },
     Settled {

@@ -21,7 +21,7 @@ struct Run {
     /// What the next turn starts with.
     inbox: Vec<Queued>,
     /// The messages of this run so far.
-    added: Vec<Arc<Message>>,
+    added: Vec<Entry>,
     /// Since the last good reply.
     retries: u64,
     has_overflowed: bool,
@@ -74,7 +74,7 @@ impl Run {
         let setback = self.turns().await;
         let cure = setback.as_ref().and_then(|setback| self.cure(setback));
         let will_retry = matches!(cure, Some(Cure::Wait(_)));
-        agent.emit(Event::RunEnd { messages: std::mem::take(&mut self.added), will_retry });
+        agent.emit(Event::RunEnd { added: std::mem::take(&mut self.added), will_retry });
         self.catch_up().await;
 
         match (setback, cure) {
@@ -172,7 +172,7 @@ impl Run {
     fn record(&mut self, message: Message) -> (Arc<Message>, Entry) {
         let message = Arc::new(message);
         let entry = self.agent.session_mut().append_message(message.clone());
-        self.added.push(message.clone());
+        self.added.push(entry.clone());
         self.agent.emit(Event::Message(message.clone()));
         self.agent.report_session_warnings();
         (message, entry)

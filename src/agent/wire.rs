@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::agent::provider::{Kind, Update};
 use crate::agent::{Event, Retry, SummaryKind};
-use crate::session::{Block, Message, ToolCall, Usage};
+use crate::session::{Block, Entry, Message, ToolCall, Usage};
 
 /// Writes events. It keeps the usage of the reply that is streaming, which every update repeats.
 #[derive(Default)]
@@ -75,8 +75,9 @@ impl Wire {
         }
         match event {
             Event::RunStart => Record::new(out, "agent_start"),
-            Event::RunEnd { messages, will_retry } => {
-                Record::new(out, "agent_end").field("messages", messages).field("willRetry", will_retry)
+            Event::RunEnd { added, will_retry } => {
+                let messages = Vec::from_iter(added.iter().filter_map(Entry::message));
+                Record::new(out, "agent_end").field("messages", &messages).field("willRetry", will_retry)
             }
             Event::Settled { aborted } => Record::new(out, "agent_settled").field("aborted", aborted),
             Event::TurnStart => Record::new(out, "turn_start"),

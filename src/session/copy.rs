@@ -78,6 +78,6 @@ impl Session {
 
     /// Writes the whole session in the format of its file.
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        write_entries(out, format!("{}\n", self.header.json()).as_bytes(), self.entries())
+        write_entries(out, format!("{}\n", self.header.json()).as_bytes(), self.entries()).map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! A handle on one entry of a session, which reads the entry when asked for more than its kind and place.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -94,13 +94,13 @@ pub(super) struct Node {
     pub relinked: bool,
     pub kind: Kind,
     pub only_calls: bool,
-    pub body: Arc<Body>,
+    pub body: Mutex<Arc<Body>>,
 }
 
 pub(super) enum Body {
-    /// A line of the opened file.
+    /// A line of the file.
     Stored { source: Arc<Source>, offset: u64, length: usize, parsed: Mutex<Weak<Message>> },
-    /// A message added since.
+    /// A message added since it was opened.
     Message { message: Arc<Message>, time: String },
     /// Any other entry added since.
     Record(Value),
@@ -132,12 +132,12 @@ impl Entry {
 
     /// The message that it stands for, summaries included. None for other kinds, and for a damaged line.
     pub fn message(&self) -> Option<Arc<Message>> {
-        match &*self.0.body {
+        match &*self.body() {
             _ if !self.kind().has_message() => None,
             Body::Message { message, .. } => Some(message.clone()),
             Body::Record(record) => message_of(record.clone()).map(Arc::new),
             Body::Stored { parsed, .. } => {
-                let mut parsed = parsed.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut parsed = lock(parsed);
                 let message = parsed.upgrade().or_else(|| message_of(self.as_written()).map(Arc::new))?;
                 *parsed = Arc::downgrade(&message);
                 Some(message)
@@ -164,7 +164,7 @@ impl Entry {
             timestamp: &'a str,
             message: &'a Message,
         }
-        let line = match &*self.0.body {
+        let line = match &*self.body() {
             Body::Message { message, time } => {
                 serde_json::to_vec(&Envelope { id: self.id(), parent_id: self.parent_id(), timestamp: time, message })
             }
@@ -176,12 +176,22 @@ impl Entry {
         line.unwrap_or_default()
     }
 
+    pub(super) fn body(&self) -> Arc<Body> {
+        lock(&self.0.body).clone()
+    }
+
+    /// Stops holding its message, which has been saved there.
+    pub(super) fn leave_to(&self, source: Arc<Source>, offset: u64, length: usize) {
+        let Body::Message { message, .. } = &*self.body() else { return };
+        *lock(&self.0.body) = Arc::new(Body::Stored { source, offset, length, parsed: Arc::downgrade(message).into() });
+    }
+
     pub(super) fn parent_id(&self) -> Option<&str> {
         self.0.parent.as_ref().map(|(_, id)| &**id)
     }
 
     pub(super) fn as_written(&self) -> Value {
-        match &*self.0.body {
+        match &*self.body() {
             Body::Record(record) => record.clone(),
             Body::Message { .. } => line::parse(&self.line()).unwrap_or_default(),
             Body::Stored { source, offset, length, .. } => {
@@ -194,6 +204,10 @@ impl Entry {
             }
         }
     }
+}
+
+fn lock<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn message_of(entry: Value) -> Option<Message> {

@@ -7,7 +7,9 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::source::Source;
 use super::{Entry, Header};
 
 pub(super) struct Journal {
@@ -16,17 +18,21 @@ pub(super) struct Journal {
     /// How many entries the file holds.
     saved: usize,
     is_behind: bool,
+    /// The file again, for entries to read from.
+    source: Option<Arc<Source>>,
+    /// The offset and length of the lines whose entries still hold their messages.
+    written: Vec<(Entry, u64, usize)>,
 }
 
 impl Journal {
     /// For a file that does not exist yet.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: None, saved: 0, is_behind: false }
+        Self { path, file: None, saved: 0, is_behind: false, source: None, written: Vec::new() }
     }
 
     /// For a file that holds `saved` entries.
     pub fn resume(path: PathBuf, file: Locked, saved: usize) -> Self {
-        Self { path, file: Some(file), saved, is_behind: false }
+        Self { file: Some(file), saved, ..Self::new(path) }
     }
 
     pub fn path(&self) -> &Path {
@@ -57,6 +63,16 @@ impl Journal {
         })
     }
 
+    /// Has the saved entries read their messages from the file from now on, unless someone else holds them.
+    pub fn release(&mut self) {
+        if self.source.is_none() {
+            let file = self.file.as_ref().and_then(|Locked(file)| file.try_clone().ok());
+            self.source = file.map(|file| Arc::new(Source::new(file, self.path.clone())));
+        }
+        let Some(source) = &self.source else { return };
+        self.written.drain(..).for_each(|(entry, offset, length)| entry.leave_to(source.clone(), offset, length));
+    }
+
     fn append(&mut self, header: &Header, entries: &[Entry]) -> io::Result<()> {
         // A file that was deleted or replaced meanwhile would take the entries with it.
         self.file.take_if(|file| file.0.metadata().is_ok_and(|metadata| metadata.nlink() == 0));
@@ -65,27 +81,40 @@ impl Journal {
             none => none.insert(Locked::create(&self.path)?),
         };
         let length = file.metadata()?.len();
-        let written = if length == 0 {
-            write_entries(file, format!("{}\n", header.json()).as_bytes(), entries)
+        let (start, new) = if length == 0 {
+            (self.source, self.written) = Default::default();
+            (format!("{}\n", header.json()), entries)
         } else {
             let mut last = [0];
             file.read_exact_at(&mut last, length - 1)?;
-            write_entries(file, if last == *b"\n" { b"" } else { b"\n" }, &entries[self.saved..])
+            (if last == *b"\n" { "" } else { "\n" }.into(), &entries[self.saved..])
         };
-        written.inspect(|()| self.saved = entries.len()).inspect_err(|_| drop(file.set_len(length)))
+        let lengths = write_entries(file, start.as_bytes(), new).inspect_err(|_| drop(file.set_len(length)))?;
+        self.saved = entries.len();
+        let (mut end, known) = (length + start.len() as u64, self.written.len());
+        for (entry, length) in new.iter().zip(lengths) {
+            self.written.push((entry.clone(), end, length));
+            end += length as u64 + 1;
+        }
+        // If Pi has appended meanwhile, the lines may lie elsewhere.
+        if !file.metadata().is_ok_and(|metadata| metadata.len() == end) {
+            self.written.truncate(known);
+        }
+        Ok(())
     }
 }
 
-/// Writes `start`, then a line for each entry.
-pub(super) fn write_entries(out: &mut dyn Write, start: &[u8], entries: &[Entry]) -> io::Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, out);
+/// Writes `start`, then a line for each entry. Returns the lengths of those, without their ends.
+pub(super) fn write_entries(out: &mut dyn Write, start: &[u8], entries: &[Entry]) -> io::Result<Vec<usize>> {
+    let (mut out, mut lengths) = (BufWriter::with_capacity(64 << 10, out), Vec::new());
     out.write_all(start)?;
     for mut line in entries.iter().map(Entry::line) {
+        lengths.push(line.len());
         // One write for a line and its end, since Pi takes no lock and may be appending too.
         line.push(b'\n');
         out.write_all(&line)?;
     }
-    out.flush()
+    out.flush().map(|()| lengths)
 }
 
 /// A session file that is open for appending, and that no other pith has.

@@ -281,6 +281,8 @@ impl Session {
         if entry.kind() == Kind::User || self.journal.as_ref().is_some_and(Journal::is_started) {
             self.save();
         }
+        // What a compaction leaves out of the context need not stay in memory.
+        self.journal.iter_mut().filter(|_| entry.kind() == Kind::Compaction).for_each(Journal::release);
         entry
     }
 

@@ -349,3 +349,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_compaction_frees_the_messages_that_it_leaves_out() {
+    let disk = Disk::new();
+    let mut session = disk.create();
+    for round in ["first", "second"] {
+        let (old, kept) = (user(round), user("kept"));
+        let watched = [&old, &kept].map(Arc::downgrade);
+        let [old, kept] = [old, kept].map(|message| session.append_message(message));
+        session.context();
+        session.append_record("compaction", json!({ "summary": "gist", "firstKeptEntryId": kept.id() }));
+        session.context();
+        assert_eq!(watched.map(|message| message.strong_count() > 0), [false, true]);
+        assert_eq!(old.message().unwrap().text(), round);
+    }
+    let mut written = Vec::new();
+    session.write_to(&mut written).unwrap();
+    assert_eq!(written, fs::read(session.path().unwrap()).unwrap());
+}

@@ -91,7 +91,7 @@ impl Tree {
     /// Adds an entry of another session, under a parent of this one.
     pub fn adopt(&mut self, parent: Option<&Entry>, entry: &Entry) -> Entry {
         let relinked = entry.0.relinked || entry.parent_id() != parent.map(Entry::id);
-        self.add_body(entry.id(), parent, relinked, entry.0.body.clone(), entry.kind())
+        self.add_body(entry.id(), parent, relinked, entry.body(), entry.kind())
     }
 
     fn add_body(&mut self, id: &str, parent: Option<&Entry>, relinked: bool, body: Arc<Body>, kind: Kind) -> Entry {
@@ -135,7 +135,7 @@ impl Tree {
         }
         let (id, index) = (Arc::<str>::from(id), self.entries.len());
         self.by_id.insert(id.clone(), index);
-        self.entries.push(Entry(Arc::new(Node { id, index, parent, relinked, kind, only_calls, body })));
+        self.entries.push(Entry(Arc::new(Node { id, index, parent, relinked, kind, only_calls, body: body.into() })));
     }
 
     /// Takes in a name or a label.

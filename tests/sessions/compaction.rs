@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pith_testkit::sandbox::Sandbox;
 use pith_testkit::server::{Gate, Request, answer, call, error, say, stall};
+use pith_testkit::terminal::Setup;
 use serde_json::json;
 
 use crate::{Draft, assistant, converse, of_type, prompts_sent, reply, tool_call, tool_result};
@@ -49,6 +50,21 @@ fn summaries_and_lists_of_files_carry_forward() {
     assert_eq!(second["summary"], format!("SECOND GIST\n\n{lists}"));
     assert_eq!(second["details"], json!({"readFiles": ["seen.rs"], "modifiedFiles": ["changed.rs"]}));
     assert!(second["systemMessage"]["toolsAdded"].is_array());
+}
+
+#[test]
+fn output_from_before_a_compaction_is_still_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(json!({"compaction": {"keepRecentTokens": 20}}));
+    sandbox.server.script([call("bash", json!({"command": "echo $((6*7))nd"})), say("first done")]);
+    let pith = Setup::sized(80, 50).open(&sandbox, &[]);
+    pith.submit("old prompt").wait_for("first done");
+    converse(&sandbox, &pith, &"recent ".repeat(20));
+    pith.submit("/compact").wait_for("Compacted");
+    assert!(!converse(&sandbox, &pith, "next").body.to_string().contains("42nd"));
+    // Another width has every row made anew.
+    pith.resize(70, 50).wait("the narrower screen", |view| view.screen().lines().any(|row| row == "─".repeat(70)));
+    pith.wait_for("echo $((6*7))nd").wait_for("42nd");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 pub use frame::look;
 
-use super::chrome::{Branch, Status, header};
+use super::chrome::{Branch, Footer, Status, header};
 use super::console::Console;
 use super::console::front::Front;
 use super::dialog::{Env, Stack};
@@ -36,6 +36,7 @@ pub struct App {
     stage: Rc<Stage>,
     status: Status,
     branch: Branch,
+    footer: Footer,
     project: std::rc::Rc<std::path::Path>,
     /// A word that shows until the time beside it.
     flash: Option<(String, Instant)>,
@@ -58,6 +59,7 @@ impl App {
             dialogs: Stack::default(),
             status: Status::default(),
             branch: Branch::default(),
+            footer: Footer::default(),
             flash: None,
             is_verbose: start.verbose,
             is_quitting: false,
@@ -111,6 +113,10 @@ impl App {
                     self.load_keys_and_warn();
                     self.cx.send(super::resources::trust_if_undecided(&self.cx));
                 }
+            }
+            Event::CompactionEnd { result: Some(_), .. } => {
+                self.transcript.apply(event);
+                self.transcript.release(self.cx.agent.session().branch());
             }
             Event::Warning(warning) => self.transcript.notice(Level::Warning, warning),
             _ => self.transcript.apply(event),

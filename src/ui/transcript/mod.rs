@@ -162,6 +162,22 @@ impl Transcript {
         self.live.last_reply = reply.and_then(Entry::message);
     }
 
+    /// After a compaction: has the finished calls before it read their results from the session, as loaded ones do.
+    pub fn release(&mut self, branch: &[Entry]) {
+        let held = self.blocks.iter().enumerate().filter_map(|(at, block)| match block {
+            Block::Called { result, .. } => Some((Arc::as_ptr(result), at)),
+            _ => None,
+        });
+        let (held, mut reply): (HashMap<_, _>, _) = (held.collect(), None);
+        for entry in branch.rsplit(|entry| entry.kind() == Kind::Compaction).nth(1).unwrap_or_default() {
+            if entry.kind() == Kind::Assistant {
+                reply = Some(entry);
+            } else if let Some(&at) = entry.message().and_then(|message| held.get(&Arc::as_ptr(&message))) {
+                self.blocks[at] = Block::Stored { entry: entry.clone(), reply: reply.cloned(), results: 0 };
+            }
+        }
+    }
+
     pub fn notice(&mut self, level: Level, text: impl Into<String>) {
         self.add(vec![Part::notice(level, text.into())]);
     }
