@@ -53,6 +53,18 @@ fn every_framing_gives_the_same_text_and_usage() {
 }
 
 #[test]
+fn a_chunk_that_starts_and_ends_like_the_last_is_still_read_whole() {
+    let [plain, escaped] = ["one ", "\"two\"\n"].map(|text| delta(json!({"content": text})));
+    let with_more = delta(json!({"content": "three ", "reasoning": "aside"}));
+    let sandbox = Sandbox::new();
+    sandbox.server.script([events([plain.clone(), escaped, plain.clone(), with_more, plain, finish("stop")])]);
+    sandbox.run(&["-p", "hi"]).success();
+    let content = &replies(&sandbox)[0]["content"];
+    let said = [&content[0]["text"], &content[1]["thinking"], &content[2]["text"]];
+    assert_eq!(said, ["one \"two\"\none ", "aside", "three one "]);
+}
+
+#[test]
 fn two_calls_stay_apart_however_their_fragments_are_labelled() {
     let (read, start, [end_a, end_b]) = (Some("read"), r#"{"path":"#, [r#""a"}"#, r#""b"}"#]);
     let (whole_a, whole_b) = (&format!("{start}{end_a}"), &format!("{start}{end_b}"));

@@ -56,12 +56,43 @@ struct Function<'a> {
     arguments: Loose<'a>,
 }
 
+impl Chunk<'_> {
+    fn only_text(&self) -> Option<&str> {
+        let Some([Choice { delta: Some(delta), usage: None, .. }]) = self.choices.as_deref() else { return None };
+        let others = [&delta.refusal, &delta.reasoning_content, &delta.reasoning, &delta.reasoning_text];
+        let has_more = self.usage.is_some() || delta.reasoning_details.is_some() || delta.tool_calls.is_some();
+        delta.content.some().filter(|_| !has_more && others.iter().all(|text| text.is_empty()))
+    }
+}
+
 #[derive(Default)]
 pub struct Stream {
     calls: Vec<Call>,
     /// OpenRouter's signed and encrypted reasoning, and the thinking block that will hold it.
     details: Vec<Value>,
     details_block: Option<usize>,
+    envelope: Option<Envelope>,
+}
+
+/// The JSON around the string of the last chunk, if that held nothing but text. Most servers repeat it from token to
+/// token, and then only the string needs parsing.
+struct Envelope {
+    before: String,
+    after: String,
+}
+
+impl Envelope {
+    /// `None` unless `text` is borrowed from `data`, which it is when it has no escapes.
+    fn around(text: &str, data: &str) -> Option<Envelope> {
+        let start = text.as_ptr().addr().checked_sub(data.as_ptr().addr())?;
+        let (before, after) = (data.get(..start.checked_sub(1)?)?, data.get(start + text.len() + 1..)?);
+        Some(Envelope { before: before.into(), after: after.into() })
+    }
+
+    fn open<'a>(&self, data: &'a str) -> Option<Loose<'a>> {
+        let string = data.strip_prefix(&self.before)?.strip_suffix(&self.after)?;
+        serde_json::from_str(string).ok().filter(|_| string.starts_with('"'))
+    }
 }
 
 /// A call as the server refers to it.
@@ -73,6 +104,10 @@ struct Call {
 
 impl Reader for Stream {
     fn read(&mut self, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if let Some(text) = self.envelope.as_ref().and_then(|envelope| envelope.open(data)) {
+            draft.write(Kind::Text, &text);
+            return Ok(());
+        }
         if data.trim() == "[DONE]" {
             self.sign_details(draft);
             draft.is_over = true;
@@ -90,7 +125,10 @@ impl Reader for Stream {
         if let Some(usage) = chunk.usage.as_ref().or_else(|| choice?.usage.as_ref()) {
             read_usage(usage, draft);
         }
-        let Some(word) = choice.and_then(|choice| choice.finish_reason.some()) else { return Ok(()) };
+        let Some(word) = choice.and_then(|choice| choice.finish_reason.some()) else {
+            self.envelope = chunk.only_text().and_then(|text| Envelope::around(text, data));
+            return Ok(());
+        };
         self.sign_details(draft);
         match word {
             "length" | "max_tokens" | "model_length" => draft.stop(StopReason::Length, word),
