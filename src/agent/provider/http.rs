@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use ureq::http::{Response, Uri};
 use ureq::tls::{TlsConfig, TlsProvider};
+use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, Body, Error, Proxy};
 
+use super::addresses::{Addresses, Memory};
 use super::failure::{Failure, Fault, one_line, retry_after};
 use super::{authorities, proxy};
 use crate::config::models::Registry;
@@ -40,7 +42,7 @@ impl Route {
 /// The connections along a route. Nothing is set up until a thread needs them.
 pub(in crate::agent) struct Link {
     pub route: Route,
-    agent: OnceLock<Agent>,
+    agent: OnceLock<(Agent, Memory)>,
 }
 
 impl Link {
@@ -59,7 +61,7 @@ impl Link {
         let is_plain = |url: &String| url.starts_with("http://");
         let needs_tls = !is_plain(url) || proxy.as_ref().is_some_and(|proxy| !is_plain(proxy));
         let proxy = proxy.as_deref().map(proxy::parse).transpose()?;
-        Ok(self.agent.get_or_init(|| build_agent(proxy, *patience, needs_tls)))
+        Ok(&self.agent.get_or_init(|| build_agent(proxy, *patience, needs_tls)).0)
     }
 
     /// Leaves an open connection in the pool. Any answer will do, and a failure will show again in the real request.
@@ -71,12 +73,13 @@ impl Link {
 
     /// Ends every connection, which wakes the thread that waits on one. The link is of no use afterwards.
     pub fn cut(&self) {
-        if let Some(agent) = self.agent.get() {
+        if let Some((agent, _)) = self.agent.get() {
             agent.clone().shutdown();
         }
     }
 
     pub fn explain(&self, error: Error) -> Fault {
+        self.agent.get().inspect(|(_, addresses)| addresses.forget());
         // Not the whole address, which may hold a password.
         let name = |url: &str| {
             let uri = url.parse::<Uri>().unwrap_or_default();
@@ -117,7 +120,7 @@ impl Link {
     }
 }
 
-fn build_agent(proxy: Option<Proxy>, patience: Option<Duration>, needs_tls: bool) -> Agent {
+fn build_agent(proxy: Option<Proxy>, patience: Option<Duration>, needs_tls: bool) -> (Agent, Memory) {
     let mut config = Agent::config_builder()
         .user_agent(concat!("pith/", env!("CARGO_PKG_VERSION")))
         .proxy(proxy)
@@ -132,7 +135,9 @@ fn build_agent(proxy: Option<Proxy>, patience: Option<Duration>, needs_tls: bool
     if needs_tls {
         config = config.tls_config(tls_config().clone());
     }
-    config.build().into()
+    let addresses: Addresses = Addresses::default();
+    let memory = addresses.memory.clone();
+    (Agent::with_parts(config.build(), DefaultConnector::default(), addresses), memory)
 }
 
 fn tls_config() -> &'static TlsConfig {
@@ -171,7 +176,7 @@ mod tests {
 
     #[test]
     fn without_a_limit_on_silence_nothing_times_out_once_connected() {
-        let config = build_agent(None, None, false).config().clone();
+        let config = build_agent(None, None, false).0.config().clone();
         let all = config.timeouts();
         let sending = [all.send_request, all.send_body, config.timeout_per_write()];
         let receiving = [all.global, all.per_call, all.recv_response, all.recv_body, config.timeout_per_read()];

@@ -46,6 +46,16 @@ impl<'a> Json<'a> {
         fields.iter_mut().find(|(known, _)| *known == key).map(|(_, value)| value)
     }
 
+    /// A little over the length that it is likely to have when written.
+    pub fn size_hint(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len() + text.len() / 8,
+            Self::List(items) => items.iter().map(Self::size_hint).sum(),
+            Self::Object(fields) => fields.iter().map(|(key, value)| key.len() + 8 + value.size_hint()).sum(),
+            _ => 0,
+        }
+    }
+
     /// A list, or nothing in place of an empty one.
     pub fn unless_empty(items: Vec<Json<'a>>) -> Self {
         if items.is_empty() { Self::Absent } else { Self::List(items) }

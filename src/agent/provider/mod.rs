@@ -6,6 +6,7 @@
 //!
 //! A protocol is an encoder and a reader of events, and a row in the table of `protocol`. All else is shared.
 
+mod addresses;
 mod authorities;
 pub(crate) mod consent;
 mod decoder;

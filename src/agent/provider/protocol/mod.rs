@@ -117,7 +117,10 @@ pub(super) enum KeyHeader {
 
 impl Wire {
     fn new(url: String, key_header: KeyHeader, headers: Vec<(&'static str, String)>, body: &Json) -> Self {
-        Self { url, headers, key_header, body: serde_json::to_vec(body).expect("every key is a string") }
+        // In steps, so that the allocator can give a growing conversation the same memory again.
+        let mut bytes = Vec::with_capacity((body.size_hint() + (8 << 10)).next_power_of_two());
+        serde_json::to_writer(&mut bytes, body).expect("every key is a string");
+        Self { url, headers, key_header, body: bytes }
     }
 }
 
