@@ -6,7 +6,7 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
@@ -23,6 +23,20 @@ pub struct Bell {
     waker: Waker,
     pipe: PipeReader,
     signals: Signals,
+    signalled: Arc<Signalled>,
+}
+
+/// Rings the bell and says why, since looking for a signal costs a system call.
+struct Signalled {
+    is_set: AtomicBool,
+    bell: Waker,
+}
+
+impl Wake for Signalled {
+    fn wake(self: Arc<Self>) {
+        self.is_set.store(true, SeqCst);
+        self.bell.wake_by_ref();
+    }
 }
 
 struct Clapper {
@@ -43,7 +57,8 @@ impl Bell {
         let (pipe, writer) = io::pipe()?;
         let clapper = Arc::new(Clapper { state: AWAKE.into(), pipe: writer });
         let signals = Signals::new([Signal::Winch, Signal::Hup, Signal::Term, Signal::Int, Signal::Quit])?;
-        Ok(Bell { waker: clapper.clone().into(), clapper, pipe, signals })
+        let signalled = Arc::new(Signalled { is_set: true.into(), bell: clapper.clone().into() });
+        Ok(Bell { waker: clapper.clone().into(), clapper, pipe, signals, signalled })
     }
 
     /// Futures that are polled in this context ring the bell.
@@ -52,10 +67,13 @@ impl Bell {
     }
 
     pub fn next_signal(&mut self) -> Option<i32> {
-        match Pin::new(&mut self.signals).poll_next(&mut Context::from_waker(&self.waker)) {
-            Poll::Ready(Some(Ok(signal))) => Some(signal as i32),
-            _ => None,
-        }
+        let waker = self.signalled.is_set.swap(false, SeqCst).then(|| self.signalled.clone().into())?;
+        let Poll::Ready(next) = Pin::new(&mut self.signals).poll_next(&mut Context::from_waker(&waker)) else {
+            return None;
+        };
+        // Another may be waiting.
+        self.signalled.is_set.store(true, SeqCst);
+        Some(next?.ok()? as i32)
     }
 
     /// Whether it has rung since this was last asked.
