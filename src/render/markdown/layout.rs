@@ -51,8 +51,10 @@ impl Chunk {
             }
             Kind::Fence => Line::styled(&self.text, theme.fg(Role::MdCodeBlockBorder)),
             Kind::Code(highlighter) => {
-                for margin in [&mut first, &mut rest] {
-                    margin.push(text::fit(look.code_indent, look.width / 4).0, Style::PLAIN);
+                let indent = &self.text[..self.text.len() - self.text.trim_start_matches([' ', '\t']).len()];
+                // The rest of a line that is too long stays under its start.
+                for (margin, hang) in [(&mut first, ""), (&mut rest, indent)] {
+                    margin.push(text::fit(&[look.code_indent, hang].concat(), look.width / 4).0, Style::PLAIN);
                     margin.gutter = margin.width() as u16;
                 }
                 let plain = theme.fg(Role::MdCodeBlock);
