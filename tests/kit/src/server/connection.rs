@@ -35,7 +35,8 @@ fn take_step(state: &mut State, request: &Request) -> (usize, Step) {
         let route = state.routes.iter().find(|(path, _)| path == request.path());
         return (index, route.map_or_else(|| error(404, "Not found"), |(_, step)| step.clone()));
     };
-    state.requests.push(request.clone());
+    let bare = || Request { text: String::new(), body: Default::default(), ..request.clone() };
+    state.requests.push(if state.drops_bodies { bare() } else { request.clone() });
     if let Err(reason) = rules::check(protocol, request) {
         state.refusals.push(reason.clone());
         return (index, error(400, &reason));

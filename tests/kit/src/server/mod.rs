@@ -101,6 +101,7 @@ struct State {
     side_requests: Vec<Request>,
     refusals: Vec<String>,
     hang_ups: usize,
+    drops_bodies: bool,
 }
 
 pub struct Server {
@@ -167,6 +168,12 @@ impl Server {
     /// The requests for a reply so far.
     pub fn requests(&self) -> Vec<Request> {
         self.state.get().requests.clone()
+    }
+
+    /// Drops the bodies of requests once they are answered, for a run so long that they would not fit in memory.
+    pub fn keep_no_bodies(&self) -> &Self {
+        self.state.get().drops_bodies = true;
+        self
     }
 
     /// Waits for the request for a reply with this index, counted from 0.
