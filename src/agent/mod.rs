@@ -12,7 +12,7 @@ mod event;
 pub mod extension;
 mod hook;
 pub(crate) mod image;
-pub(crate) mod json;
+pub mod json;
 pub mod jsonrpc;
 pub mod mcp;
 mod prompt;

@@ -7,6 +7,29 @@ use serde_json::{Value, json};
 use crate::{assert_has, stored};
 
 #[test]
+fn any_command_with_any_fields_gets_one_response() {
+    let names = "prompt steer follow_up abort clear_queue get_state get_commands set_model cycle_model set_thinking_level \
+        set_steering_mode set_auto_retry compact abort_retry bash abort_bash new_session switch_session fork clone \
+        get_messages get_session_stats get_entries get_tree export_html set_session_name";
+    let keys = "message images streamingBehavior provider modelId level mode enabled customInstructions command \
+        excludeFromContext parentSession sessionPath entryId since outputPath name";
+    let values =
+        json!([null, true, -1, 1e300, "", " ", "steer", "mock", "\u{0}", "é\n", [], [{}], [{"type": "image"}], {}]);
+    let (names, values) = (Vec::from_iter(names.split_whitespace()), values.as_array().unwrap());
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let mut rpc = sandbox.rpc(&[]);
+    let mut send = |_| {
+        let name = random.choice(&names).unwrap();
+        rpc.send(name, keys.split_whitespace().map(|key| (key, random.choice(values).unwrap().clone())).collect())
+    };
+    let mut sent = Vec::from_iter((0..500).map(&mut send));
+    rpc.process.finish().success();
+    let mut answered = Vec::from_iter(rpc.all("response").iter().map(|it| it["id"].as_str().unwrap().to_owned()));
+    [&mut sent, &mut answered].into_iter().for_each(|ids| ids.sort());
+    assert_eq!(answered, sent);
+}
+
+#[test]
 fn a_bad_line_gets_an_error_and_the_next_is_served() {
     let sandbox = Sandbox::new();
     let mut rpc = sandbox.rpc(&[]);
