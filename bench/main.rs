@@ -6,6 +6,7 @@ mod editor;
 mod extension;
 mod frames;
 mod link;
+mod multiplexers;
 mod provider;
 mod render;
 mod session;

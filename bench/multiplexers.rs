@@ -1,0 +1,85 @@
+//! Echo during a reply of 200 tokens a second, where tmux, screen or Mosh hides a thin link from pith.
+//! Each needs its program, so they run only with `cargo bench -- --ignored multiplexers`.
+
+use std::net::UdpSocket;
+use std::process::Command;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use divan::Bencher;
+use pith_testkit::sandbox::{Sandbox, binary};
+use pith_testkit::terminal::{Link, Setup};
+
+use crate::link::{script_a_flood, time_keys};
+
+const BITS_PER_SECOND: u32 = 32_000;
+const ROUND_TRIP: Duration = Duration::from_millis(150);
+const THIN: Link = Link { bits_per_second: Some(BITS_PER_SECOND), round_trip: ROUND_TRIP };
+
+fn echo(bencher: Bencher, sandbox: &Sandbox, link: Link, command: Command) {
+    script_a_flood(sandbox, 4, Duration::from_millis(5));
+    let pith = Setup { link, ..Setup::sized(120, 40) }.start(command);
+    pith.wait_for("(auto)").send("go").wait_draft("go").send("\r");
+    time_keys(bencher, &pith);
+}
+
+#[divan::bench(ignore, sample_count = 30, sample_size = 1)]
+fn tmux(bencher: Bencher) {
+    let sandbox = Sandbox::new();
+    sandbox.file("tmux.conf", "set -g destroy-unattached on\n");
+    let mut tmux = sandbox.program("tmux", &["-u", "-f", "tmux.conf", "-S", "socket", "new"]);
+    tmux.arg(binary());
+    echo(bencher, &sandbox, THIN, tmux);
+}
+
+#[divan::bench(ignore, sample_count = 30, sample_size = 1)]
+fn screen(bencher: Bencher) {
+    let sandbox = Sandbox::new();
+    sandbox.env("SCREENDIR", sandbox.root.join("screen")).file("screenrc", "autodetach off\nstartup_message off\n");
+    let mut screen = sandbox.program("screen", &["-U", "-c", "screenrc"]);
+    screen.arg(binary());
+    echo(bencher, &sandbox, THIN, screen);
+}
+
+#[divan::bench(ignore, sample_count = 30, sample_size = 1)]
+fn mosh(bencher: Bencher) {
+    let sandbox = Sandbox::new();
+    sandbox.env("MOSH_SERVER_NETWORK_TMOUT", "5").env("MOSH_PREDICTION_DISPLAY", "never");
+    let greeting = sandbox.program("mosh-server", &["new", "-i", "127.0.0.1", "--"]).arg(binary()).output().unwrap();
+    let greeting = String::from_utf8(greeting.stdout).unwrap();
+    let mut words = greeting.split_once("MOSH CONNECT").unwrap().1.split_whitespace();
+    let port = relay(words.next().unwrap().parse().unwrap()).to_string();
+    let client = sandbox.env("MOSH_KEY", words.next().unwrap()).program("mosh-client", &["127.0.0.1", &port]);
+    echo(bencher, &sandbox, Link::default(), client);
+}
+
+/// Puts the thin link in front of a UDP port on loopback, and returns the port of its near end.
+fn relay(server: u16) -> u16 {
+    let [near, far] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let port = near.local_addr().unwrap().port();
+    far.connect(("127.0.0.1", server)).unwrap();
+    thread::spawn(move || {
+        near.connect(near.peek_from(&mut [0]).unwrap().1).unwrap();
+        carry(near.try_clone().unwrap(), far.try_clone().unwrap());
+        carry(far, near);
+    });
+    port
+}
+
+fn carry(from: UdpSocket, to: UdpSocket) {
+    let (sender, on_the_way) = mpsc::channel();
+    thread::spawn(move || {
+        let (mut buffer, mut free_at) = ([0; 2048], Instant::now());
+        while let Ok(length) = from.recv(&mut buffer) {
+            free_at = free_at.max(Instant::now()) + Duration::from_secs(8 * length as u64) / BITS_PER_SECOND;
+            _ = sender.send((free_at + ROUND_TRIP / 2, buffer[..length].to_vec()));
+        }
+    });
+    thread::spawn(move || {
+        for (due, packet) in on_the_way {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            _ = to.send(&packet);
+        }
+    });
+}
