@@ -17,6 +17,8 @@ use super::{Budget, Capabilities, Environment, Input, Line, Mode, Preferences, R
 
 /// Answers come in bursts. Acting on each would show the theme change more than once.
 const ANSWERS_SETTLE: Duration = Duration::from_millis(40);
+/// How long the answers to the first queries are counted on.
+const FIRST_ANSWERS: Duration = Duration::from_secs(1);
 /// A window that is being dragged is drawn when it rests this long, and at least every `RESIZE_LONGEST`.
 const RESIZE_REST: Duration = Duration::from_millis(25);
 const RESIZE_LONGEST: Duration = Duration::from_millis(150);
@@ -56,6 +58,8 @@ pub struct Terminal {
     /// What the answers have said, which the screen gets once they settle.
     learned: Capabilities,
     settles_at: Option<Instant>,
+    /// Until the first answers are in.
+    learns_until: Option<Instant>,
     resizing: Option<Resizing>,
     report: Report,
     reported: Reported,
@@ -72,6 +76,7 @@ impl Terminal {
             decoder: Decoder::new(env.esc_wait()),
             pacer: Pacer::new(Instant::now()),
             tty,
+            learns_until: (!learned.basic).then(|| Instant::now() + FIRST_ANSWERS),
             env,
             preferences,
             learned,
@@ -189,6 +194,11 @@ impl Terminal {
         self.screen.capabilities()
     }
 
+    /// Whether the capabilities and colours are still guesses that answers may soon replace.
+    pub fn is_learning(&self) -> bool {
+        self.learns_until.is_some()
+    }
+
     pub fn pacer(&self) -> &Pacer {
         &self.pacer
     }
@@ -239,9 +249,8 @@ impl Terminal {
         self.flush()?;
         let resize_at = self.resizing.map(|burst| (burst.last + RESIZE_REST).min(burst.first + RESIZE_LONGEST));
         let pending_at = (!self.events.is_empty()).then(Instant::now);
-        let until =
-            [until, pending_at, self.decoder.deadline(), self.settles_at, resize_at].into_iter().flatten().min();
-        if self.tty.wait(self.is_full, other, until) {
+        let deadlines = [until, pending_at, self.decoder.deadline(), self.settles_at, self.learns_until, resize_at];
+        if self.tty.wait(self.is_full, other, deadlines.into_iter().flatten().min()) {
             self.read()?;
         }
         let now = Instant::now();
@@ -253,6 +262,7 @@ impl Terminal {
         if self.settles_at.is_some_and(|at| at <= now) {
             self.settle();
         }
+        self.events.extend(self.learns_until.take_if(|at| *at <= now).map(|_| Event::Changed));
         self.flush()
     }
 
@@ -316,6 +326,7 @@ impl Terminal {
         self.learned.learn(reply, &self.env);
         if *reply == Reply::DeviceAttributes {
             self.pacer.answered(Probe::DeviceAttributes, now);
+            self.learns_until = self.learns_until.map(|_| now);
         }
         if !self.is_entered || self.learned.basic {
             return;

@@ -9,9 +9,11 @@ use pith::term;
 use pith_testkit::terminal::{Color, Rgb, Terminal};
 
 fn heading_color(theme: Theme) -> (u8, u8, u8) {
-    let term::Color::Rgb(term::Rgb(red, green, blue)) = theme.color(Role::MdHeading) else {
-        panic!("not a fixed theme")
-    };
+    color_of(theme, Role::MdHeading)
+}
+
+fn color_of(theme: Theme, role: Role) -> (u8, u8, u8) {
+    let term::Color::Rgb(term::Rgb(red, green, blue)) = theme.color(role) else { panic!("not a fixed theme") };
     (red, green, blue)
 }
 

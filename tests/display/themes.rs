@@ -1,12 +1,12 @@
 use std::path::Path;
 
-use pith::render::Theme;
+use pith::render::{Role, Theme};
 use pith_testkit::sandbox::{Sandbox, component};
 use pith_testkit::server::say;
-use pith_testkit::terminal::{Setup, Terminal};
+use pith_testkit::terminal::{REGULAR, Setup, Terminal};
 use serde_json::json;
 
-use crate::{heading_color, wait_for_color};
+use crate::{color_of, heading_color, wait_for_color};
 
 fn theme(text: &str) -> String {
     json!({"name": "mine", "colors": {"background": "#000000", "assistantMessage": text}}).to_string()
@@ -31,6 +31,14 @@ fn a_saved_theme_applies_at_once_and_a_broken_one_leaves_the_last() {
     let saved = sandbox.agent_file("themes/saving", format!("\u{feff}{}\r\n", theme("#33bb44")));
     std::fs::rename(&saved, saved.with_file_name("mine.json")).unwrap();
     wait_for_color(&pith, "Words", (0x33, 0xbb, 0x44));
+}
+
+#[test]
+fn the_scrollback_waits_for_the_colours_of_the_terminal() {
+    let sandbox = Sandbox::new();
+    let pith = Setup { is_light: true, ..Setup::default() }
+        .open(&sandbox, &[&REGULAR[..], &["--use-theme", "light/dark"]].concat());
+    wait_for_color(&pith, "pith 0", color_of(Theme::light(), Role::Accent));
 }
 
 #[test]

@@ -62,9 +62,9 @@ fn a_resumed_session_prints_its_tail_and_says_what_came_before() {
     sandbox.server.script([say("the very first"), say(numbered(1..=300))]);
     sandbox.run(&["-p", "one", "two"]).success();
     let pith = sandbox.open(&[&REGULAR[..], &["-c"]].concat());
+    pith.wait("the note", |view| view.everything().contains("earlier entries are not printed"));
     let everything = pith.wait_for("line 300.").everything();
-    assert!(everything.contains("earlier entries are not printed") && everything.contains("line 250."), "{everything}");
-    assert!(!everything.contains("the very first"));
+    assert!(everything.contains("line 250.") && !everything.contains("the very first"), "{everything}");
 }
 
 #[test]

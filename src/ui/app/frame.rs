@@ -62,7 +62,7 @@ impl App {
         terminal.report(self.stage.report(self.status.report(&self.cx.agent)));
         let status = self.stage.status(self.status.line(&self.cx.agent, terminal, env, now));
 
-        let screen = terminal.screen();
+        let (is_learning, screen) = (terminal.is_learning(), terminal.screen());
         let (size, is_fullscreen) = (screen.size(), screen.mode() == Mode::Fullscreen);
         let wanted = match self.dialogs.top() {
             Some(dialog) => dialog.height(size.cols, env),
@@ -79,7 +79,12 @@ impl App {
         } else {
             // Or a click or a search from before would stay due, with no frame to settle it.
             self.fullscreen = Default::default();
-            is_behind = self.scrollback.advance(&self.transcript, &theme, screen, body);
+            if is_learning {
+                // The scrollback could not be given the terminal's colours later.
+                self.scrollback.hold(&self.transcript, body);
+            } else {
+                is_behind = self.scrollback.advance(&self.transcript, &theme, screen, body);
+            }
             body =
                 self.scrollback.live_height().max(self.stage.overlay_height().saturating_sub(dock.height()).min(body));
         }

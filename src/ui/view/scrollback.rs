@@ -37,9 +37,14 @@ impl Scrollback {
             .into_iter()
             .for_each(|line| screen.append(line));
         let is_waiting = self.next < transcript.frontier();
-        let live = place::up_from(transcript, None).take(if is_waiting { 0 } else { rows });
-        self.live = live.take_while(|row| row.place.position >= self.next).collect();
+        self.hold(transcript, if is_waiting { 0 } else { rows });
         is_waiting
+    }
+
+    /// Appends nothing, and lays out at most `rows` of what is unprinted.
+    pub fn hold(&mut self, transcript: &Transcript, rows: usize) {
+        let live = place::up_from(transcript, None).take(rows);
+        self.live = live.take_while(|row| row.place.position >= self.next).collect();
     }
 
     /// The lines that have become final, in whole chunks until there are `enough`.
