@@ -23,6 +23,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::server::{Protocol, Server};
+pub(crate) use process::lead_a_session;
 pub use process::{Outcome, Process, wait_until};
 
 /// The binary under test: `PITH_TEST_BINARY`, or the one that Cargo built beside the test.

@@ -29,6 +29,19 @@ pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
     assert!(holds_in_time(condition), "timed out waiting until {what}");
 }
 
+/// Also undoes what `nohup` or a shell's `&` may have done to the signals of the tests.
+pub(crate) fn lead_a_session(command: &mut Command) {
+    // SAFETY: the closure makes only system calls that are safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(rustix::process::setsid().map(drop)?)
+        })
+    };
+}
+
 /// What a pipe has given so far.
 struct Gathered {
     bytes: Arc<Mutex<Vec<u8>>>,
@@ -64,8 +77,7 @@ impl Process {
     /// Puts all three streams on pipes, and the command in a session with no controlling terminal.
     pub fn start(mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // SAFETY: the closure makes one system call, which is safe between fork and exec.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        lead_a_session(&mut command);
         let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         Self { child, stdout: Gathered::from(stdout), stderr: Gathered::from(stderr) }

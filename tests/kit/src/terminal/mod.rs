@@ -25,7 +25,7 @@ use rustix::process::{Pid, Signal};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
 
-use crate::sandbox::{Sandbox, wait_until};
+use crate::sandbox::{Sandbox, lead_a_session, wait_until};
 pub use emulator::{Cell, Color, Emulator, Flags, NamedColor, Rgb, TermMode};
 pub use link::{Answers, Link};
 use link::{Shared, State};
@@ -85,13 +85,9 @@ impl Setup {
         rustix::io::write(&master, self.typed_ahead.as_bytes()).unwrap();
         rustix::io::ioctl_fionbio(&master, true).unwrap();
         command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
-        // SAFETY: the closure makes two system calls, which are safe between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                Ok(rustix::process::setsid()
-                    .and_then(|_| rustix::process::ioctl_tiocsctty(std::os::fd::BorrowedFd::borrow_raw(0)))?)
-            })
-        };
+        lead_a_session(&mut command);
+        // SAFETY: the closure makes one system call, which is safe between fork and exec.
+        unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(std::os::fd::BorrowedFd::borrow_raw(0))?)) };
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
 
         let (cols, rows) = if self.cols == 0 { (80, 24) } else { (self.cols, self.rows) };
