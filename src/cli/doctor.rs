@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -132,7 +132,7 @@ fn of_machine(config: &Rc<Config>) -> Vec<Finding> {
     };
     let keys = registry.usable_providers().iter().map(source).collect::<Vec<_>>().join(", ");
     let shell = shell::program(&config.settings());
-    let has_shell = std::process::Command::new(&shell).args(["-c", ":"]).output().is_ok();
+    let has_shell = Command::new(&shell).args(["-c", ":"]).stdin(Stdio::piped()).output().is_ok();
     let agent_dir = abbreviate(config.agent_dir());
     let existing = config.agent_dir().ancestors().find(|folder| folder.exists());
     let can_save = existing.is_some_and(|folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok());

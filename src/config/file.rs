@@ -4,6 +4,7 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -211,6 +212,13 @@ fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
     file.read_to_end(&mut old)?;
     let put = |bytes: &[u8]| file.write_all_at(bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
     put(content).inspect_err(|_| drop(put(&old)))
+}
+
+/// `/dev/null`, or an ended pipe in a root that has none. The pipe cannot serve everywhere: given one as its input,
+/// `rg` searches that and not the folder.
+pub fn nothing() -> io::Result<OwnedFd> {
+    let device = File::options().read(true).write(true).open("/dev/null");
+    device.map(OwnedFd::from).or_else(|_| Ok(io::pipe()?.0.into()))
 }
 
 /// Writes a new file in the temporary folder, which only the user can read and which outlasts the process.

@@ -19,14 +19,25 @@ fn the_static_binary_works_in_a_root_with_only_busybox() {
     for file in ["models.json", "settings.json"] {
         sandbox.file(root.join("agent").join(file), sandbox.read(sandbox.agent_dir.join(file)));
     }
+    sandbox.file(root.join("agent/auth.json"), r#"{"mock": {"type": "api_key", "key": "!echo from-a-command"}}"#);
     // As nobody, so that nothing in it can be written.
-    let mut chroot = std::process::Command::new("/usr/sbin/chroot");
-    chroot.env_clear().env("TERM", "xterm").env("SHELL", "/bin/ash").arg("--userspec=65534:65534");
-    chroot.arg(&root).args(["/pith", "--agent-dir", "/agent"]);
-    let mut pith = Setup::sized(100, 40).start(chroot);
-    pith.wait_for("───").submit("go").wait_for("/bin/sh says 42").wait_for("FINISHED").wait_for("cannot be saved");
+    let start = |arguments: &[&str]| {
+        let mut chroot = std::process::Command::new("/usr/sbin/chroot");
+        chroot.env_clear().env("TERM", "xterm").env("SHELL", "/bin/ash").arg("--userspec=65534:65534");
+        chroot.env("PI_CODING_AGENT_DIR", "/agent").arg(&root).arg("/pith").args(arguments);
+        Setup::sized(100, 40).start(chroot)
+    };
+    let doctor = start(&["doctor"]);
+    assert!(!doctor.wait_for("/bin/sh").screen().contains("does not start"));
+    let mut pith = start(&[]);
+    pith.wait_for("───")
+        .submit("go")
+        .wait_for("/bin/sh says 42")
+        .wait_for("FINISHED")
+        .wait_for("Cannot save the session");
     pith.submit("/detach").wait_for("Cannot detach");
     pith.quit();
+    assert_eq!(sandbox.server.last_request().header("authorization"), Some("Bearer from-a-command"));
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use std::io::{self, PipeReader};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::sentry::Sentry;
+use crate::config::file::nothing;
 
 /// The leader of every [`Group`].
 static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
@@ -26,7 +27,7 @@ impl Group {
     /// Starts `command` with empty input, and both of its outputs in the one pipe.
     pub fn spawn(mut command: Command) -> io::Result<(Self, PipeReader)> {
         let (reader, writer) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        command.stdin(nothing()?).stdout(writer.try_clone()?).stderr(writer);
         Ok((Self::start(command)?, reader))
     }
 

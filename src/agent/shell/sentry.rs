@@ -5,10 +5,12 @@
 
 use std::io::{self, Cursor, PipeReader, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use rustix::process::{Pid, getpid};
+
+use crate::config::file::nothing;
 
 const SCRIPT: &str =
     r#"while read -r line; do case $line in +*) all="$all ${line#+}";; *) all=$line;; esac; done; kill -9 $all"#;
@@ -32,7 +34,7 @@ impl Sentry {
         let mut shell = Command::new("/bin/sh");
         // In a group of its own, it survives a signal to pith's.
         shell.args(["-c", SCRIPT]).process_group(0).env_clear().current_dir("/");
-        shell.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
+        shell.stdin(reader.try_clone()?).stdout(nothing()?).stderr(nothing()?);
         shell.spawn().map(|_| Self { input, _reader: reader })
     }
 

@@ -11,6 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use smol::future::FutureExt;
 use smol::io::AsyncReadExt;
 
+use crate::config::file::nothing;
+
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const OUTPUT_LIMIT_MIB: u64 = 1;
 
@@ -105,7 +107,7 @@ fn run(line: &str) -> Result<String> {
     let mut command = Command::new("sh");
     command.args(["-c", line]).process_group(0);
     let mut command = smol::process::Command::from(command);
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let child = command.stdin(nothing()?).stdout(Stdio::piped()).stderr(nothing()?).spawn();
     let mut child = child.context("its command cannot be started")?;
     let (group, stdout) = (rustix::process::Pid::from_raw(child.id() as i32), child.stdout.take());
     let (mut stdout, mut bytes) =

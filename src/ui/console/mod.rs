@@ -218,7 +218,7 @@ impl Console {
 /// Gets out of reach of the shell's job control, and lets go of its terminal so that sshd can close it.
 fn leave_shell_session() {
     _ = rustix::process::setsid();
-    if let Ok(nothing) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+    if let Ok(nothing) = crate::config::file::nothing() {
         _ = [rustix::stdio::dup2_stdin, rustix::stdio::dup2_stdout, rustix::stdio::dup2_stderr]
             .map(|replace| replace(&nothing));
     }
