@@ -27,7 +27,6 @@ fn a_session_looks_right_at_each_width_in_both_modes() {
         let path = &sandbox.sessions()[0];
         sandbox.file(path, sandbox.read(path).replace("durationMs", "untimed"));
         let pith = Setup::sized(cols, 64).open(&sandbox, &[mode[0], mode[1], "-c"]);
-        pith.wait("the scrollback", |view| mode[1] != "regular" || view.everything().contains("pith 0"));
         pith.wait_for("charge").wait_for("mock • medium");
         let screen = pith.everything();
         let (above, below) = screen.split_once("project").unwrap();

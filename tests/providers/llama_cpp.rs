@@ -97,6 +97,6 @@ fn the_panel_loads_swaps_and_unloads_a_routers_models() {
     terminal.keys("<escape>").wait_gone("not loaded").submit("/model smollm2-b").wait_for("Model: llama.cpp/smollm2-b");
     sandbox.file("note.txt", "the content");
     terminal.submit(r#"<tool_call>{"name": "read", "arguments": {"path": "note.txt"}}</tool_call>"#).wait_for("Done.");
-    terminal.submit("/llama").wait_for("not loaded").keys("<down><enter>");
+    terminal.wait_gone("Working").submit("/llama").wait_for("not loaded").keys("<down><enter>");
     wait_for_rows(["smollm2 not loaded", "smollm2-b not loaded"]);
 }
