@@ -28,6 +28,11 @@ impl Kind {
         ["pith", "pi", "codex", "opencode"][self as usize]
     }
 
+    /// Whether it takes Pi's flags and session files.
+    pub fn is_like_pi(self) -> bool {
+        matches!(self, Kind::Pith | Kind::Pi)
+    }
+
     pub fn on_path(self) -> Option<PathBuf> {
         env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(self.name())).find(|path| path.is_file())
     }

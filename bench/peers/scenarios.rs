@@ -1,5 +1,7 @@
 //! What each program is put through.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -18,13 +20,14 @@ pub struct Scenario {
     pub run: fn(&Program) -> Vec<f64>,
 }
 
-pub const SCENARIOS: [Scenario; 6] = [
+pub const SCENARIOS: [Scenario; 7] = [
     Scenario { name: "start", figures: &["until a key shows, ms"], run: start },
     Scenario { name: "keys", figures: &["echo, ms", "bytes a key", "memory at rest, MB"], run: keys },
     Scenario { name: "stream", figures: &["CPU, ms", "wire bytes a byte of text"], run: stream },
     Scenario { name: "burst", figures: &["until the end shows, ms", "memory, MB"], run: burst },
     Scenario { name: "thin", figures: &["median echo, ms", "slowest echo, ms"], run: thin },
     Scenario { name: "resume", figures: &["until a key shows, ms", "echo, ms", "memory, MB"], run: resume },
+    Scenario { name: "pipes", figures: &["one printed answer, ms", "JSON burst, ms", "RPC burst, ms"], run: pipes },
 ];
 
 const STARTS: usize = 5;
@@ -91,7 +94,7 @@ fn thin(program: &Program) -> Vec<f64> {
 }
 
 fn resume(program: &Program) -> Vec<f64> {
-    if !matches!(program.kind, Kind::Pith | Kind::Pi) {
+    if !program.kind.is_like_pi() {
         return Vec::new();
     }
     let sandbox = program.sandbox();
@@ -102,6 +105,46 @@ fn resume(program: &Program) -> Vec<f64> {
     let ready = millis_since(started);
     sleep(SETTLE);
     vec![ready, median(echoes(&terminal)), megabytes(terminal.id())]
+}
+
+fn pipes(program: &Program) -> Vec<f64> {
+    if !program.kind.is_like_pi() {
+        return Vec::new();
+    }
+    let sandbox = program.sandbox();
+    sandbox.server.otherwise(say(END));
+    let print = |_| {
+        let started = Instant::now();
+        let output = sandbox.program(&program.path, &["-p", "go"]).output().unwrap();
+        assert_eq!(output.stdout.trim_ascii(), END.as_bytes());
+        millis_since(started)
+    };
+    let median_of = |once: &dyn Fn(usize) -> f64| median((0..STARTS).map(once).collect());
+    vec![
+        median_of(&print),
+        median_of(&|_| piped_burst(program, &["--mode", "json", "go"], None)),
+        median_of(&|_| piped_burst(program, &["--mode", "rpc"], Some(r#"{"type":"prompt","message":"go"}"#))),
+    ]
+}
+
+/// From the reply's first byte until the last event has been read, so without the program's start.
+fn piped_burst(program: &Program, arguments: &[&str], command: Option<&str>) -> f64 {
+    let (sandbox, gate) = (program.sandbox(), Gate::new());
+    sandbox.server.script([say(markdown(BURST_BYTES, 1)).hold(&gate)]);
+    let mut child =
+        sandbox.program(&program.path, arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    match command {
+        Some(command) => writeln!(child.stdin.as_mut().unwrap(), "{command}").unwrap(),
+        None => drop(child.stdin.take()),
+    }
+    let mut events = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    gate.wait_until_reached();
+    let started = Instant::now();
+    gate.open();
+    assert!(events.any(|event| event.starts_with(r#"{"type":"agent_end""#)));
+    let took = millis_since(started);
+    child.wait().unwrap();
+    took
 }
 
 /// Starts the program and sends a prompt. The reply, which closes with [`END`], waits for the gate.
