@@ -17,6 +17,12 @@ const BITS_PER_SECOND: u32 = 32_000;
 const ROUND_TRIP: Duration = Duration::from_millis(150);
 const THIN: Link = Link { bits_per_second: Some(BITS_PER_SECOND), round_trip: ROUND_TRIP };
 
+fn over_ssh() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.env("SSH_CONNECTION", "127.0.0.1 50000 127.0.0.1 22");
+    sandbox
+}
+
 fn echo(bencher: Bencher, sandbox: &Sandbox, link: Link, command: Command) {
     script_a_flood(sandbox, 4, Duration::from_millis(5));
     let pith = Setup { link, ..Setup::sized(120, 40) }.start(command);
@@ -26,7 +32,7 @@ fn echo(bencher: Bencher, sandbox: &Sandbox, link: Link, command: Command) {
 
 #[divan::bench(ignore, sample_count = 30, sample_size = 1)]
 fn tmux(bencher: Bencher) {
-    let sandbox = Sandbox::new();
+    let sandbox = over_ssh();
     sandbox.file("tmux.conf", "set -g destroy-unattached on\n");
     let mut tmux = sandbox.program("tmux", &["-u", "-f", "tmux.conf", "-S", "socket", "new"]);
     tmux.arg(binary());
@@ -35,7 +41,7 @@ fn tmux(bencher: Bencher) {
 
 #[divan::bench(ignore, sample_count = 30, sample_size = 1)]
 fn screen(bencher: Bencher) {
-    let sandbox = Sandbox::new();
+    let sandbox = over_ssh();
     sandbox.env("SCREENDIR", sandbox.root.join("screen")).file("screenrc", "autodetach off\nstartup_message off\n");
     let mut screen = sandbox.program("screen", &["-U", "-c", "screenrc"]);
     screen.arg(binary());
@@ -44,7 +50,7 @@ fn screen(bencher: Bencher) {
 
 #[divan::bench(ignore, sample_count = 30, sample_size = 1)]
 fn mosh(bencher: Bencher) {
-    let sandbox = Sandbox::new();
+    let sandbox = over_ssh();
     sandbox.env("MOSH_SERVER_NETWORK_TMOUT", "5").env("MOSH_PREDICTION_DISPLAY", "never");
     let greeting = sandbox.program("mosh-server", &["new", "-i", "127.0.0.1", "--"]).arg(binary()).output().unwrap();
     let greeting = String::from_utf8(greeting.stdout).unwrap();

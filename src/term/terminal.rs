@@ -19,6 +19,9 @@ use super::{Budget, Capabilities, Environment, Input, Line, Mode, Preferences, R
 const ANSWERS_SETTLE: Duration = Duration::from_millis(40);
 /// How long the answers to the first queries are counted on.
 const FIRST_ANSWERS: Duration = Duration::from_secs(1);
+/// A multiplexer hides the link from the pacer, and adds cursor moves of its own to each frame. At this pace a reply
+/// fits into 32 kbit/s.
+const HIDDEN_LINK_REST: Duration = Duration::from_millis(60);
 /// A window that is being dragged is drawn when it rests this long, and at least every `RESIZE_LONGEST`.
 const RESIZE_REST: Duration = Duration::from_millis(25);
 const RESIZE_LONGEST: Duration = Duration::from_millis(150);
@@ -47,6 +50,7 @@ pub struct Terminal {
     screen: Screen,
     modes: Modes,
     pacer: Pacer,
+    rest: Duration,
     /// How much of the screen's output the pacer knows of already.
     paced: usize,
     /// Whether the terminal took only part of the last write.
@@ -75,6 +79,7 @@ impl Terminal {
             screen: Screen::new(mode, tty.size(), learned.clone()),
             decoder: Decoder::new(env.esc_wait()),
             pacer: Pacer::new(Instant::now()),
+            rest: if env.is_remote() && env.multiplexer().is_some() { HIDDEN_LINK_REST } else { Duration::ZERO },
             tty,
             learns_until: (!learned.basic).then(|| Instant::now() + FIRST_ANSWERS),
             env,
@@ -241,6 +246,11 @@ impl Terminal {
     /// When to ask for a budget again, unless [`Self::wait`] returns sooner by itself.
     pub fn ready_at(&self) -> Option<Instant> {
         (self.is_entered && self.resizing.is_none() && !self.is_full).then(|| self.pacer.ready_at())
+    }
+
+    /// How long to leave between frames that no key waits for, whatever the budget.
+    pub fn rest(&self) -> Duration {
+        self.rest
     }
 
     /// Writes the output, then sleeps until the terminal or `other` has something, or `until`. An error means that

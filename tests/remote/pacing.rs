@@ -1,6 +1,6 @@
 //! What is asserted here is bytes ahead of an echo. `cargo bench -- link` measures the time.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pith_testkit::sandbox::{Sandbox, wait_until};
 use pith_testkit::server::{call, say};
@@ -57,5 +57,22 @@ fn a_terminal_that_stops_reading_does_not_stall_the_agent() {
         pith.set_reading(false).submit("go");
         wait_until("the last tool has run", || sandbox.project.join("done").exists());
         pith.set_reading(true).wait_for("OK");
+    }
+}
+
+#[test]
+fn tokens_share_frames_where_a_multiplexer_hides_the_link() {
+    const TOKENS: usize = 70;
+    for mode in MODES {
+        let sandbox = Sandbox::new();
+        sandbox.env("TERM", "tmux-256color").env("SSH_TTY", "/dev/pts/0");
+        sandbox.server.script([say("%".repeat(TOKENS)).pieces(1).paced(Duration::from_millis(5))]);
+        let pith = sandbox.open(&mode);
+        let (started, before) = (Instant::now(), pith.wait_for("(auto)").view(|view| view.output.len()));
+        pith.submit("go").wait_for(&"%".repeat(TOKENS));
+        let runs = |output: &[u8]| output.split(|byte| *byte != b'%').filter(|run| !run.is_empty()).count();
+        let frames = pith.view(|view| runs(&view.output[before..]));
+        // A slow machine only raises the bound.
+        assert!(frames <= 5 + started.elapsed().as_millis() as usize / 30, "{frames} frames");
     }
 }

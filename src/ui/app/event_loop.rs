@@ -24,14 +24,14 @@ enum Need {
 
 impl App {
     pub fn run(mut self) -> Result<()> {
-        let (agent, mut need) = (self.cx.agent.clone(), Need::Echo);
+        let (agent, mut need, mut rests_until) = (self.cx.agent.clone(), Need::Echo, Instant::now());
         let (events, mut inputs) = (agent.subscribe(), Vec::new());
         let mut tasks = pin!(agent.executor().run(std::future::pending()));
         let cx = self.cx.clone();
         self.cx.spawn(async move { watch_themes(&cx).await });
         self.work(tasks.as_mut(), &events);
         while !self.is_quitting {
-            let until = self.draw_if_due(&mut need);
+            let until = self.draw_if_due(&mut need, &mut rests_until);
             if self.console.wait(until, &mut inputs) {
                 // A terminal that has just attached has seen nothing.
                 self.scrollback = Scrollback::new();
@@ -88,16 +88,20 @@ impl App {
     }
 
     /// Returns when to come back.
-    fn draw_if_due(&mut self, need: &mut Need) -> Option<Instant> {
+    fn draw_if_due(&mut self, need: &mut Need, rests_until: &mut Instant) -> Option<Instant> {
         let now = Instant::now();
         self.console.follow(&self.cx.config.settings());
         if self.next_change().is_some_and(|at| at <= now) {
             *need = Need::Change.max(*need);
         }
         let terminal = self.console.terminal()?;
+        if *need == Need::Change && now < *rests_until {
+            return Some(*rests_until);
+        }
         if *need != Need::Nothing
             && let Some(budget) = terminal.budget(*need == Need::Echo, now)
         {
+            *rests_until = now + terminal.rest();
             *need = if self.draw(budget, now) { Need::Nothing } else { Need::Change };
         }
         if *need == Need::Nothing { self.next_change() } else { self.console.terminal()?.ready_at() }
