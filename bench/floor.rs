@@ -27,7 +27,7 @@ fn main() -> anyhow::Result<()> {
     let mut keys = [0; 64];
     while let count @ 1.. = io::stdin().read(&mut keys)? {
         match &keys[..count] {
-            b"\r" => converse()?,
+            [b'\r', ..] => converse()?,
             typed => _ = rustix::io::write(io::stdout(), typed)?,
         }
     }

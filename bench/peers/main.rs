@@ -42,7 +42,8 @@ fn main() -> ExitCode {
     print_row("---", programs.iter().map(|_| "--:".into()));
     for scenario in SCENARIOS.iter().filter(|it| chosen.is_empty() || chosen.iter().any(|name| name == it.name)) {
         // The kit panics when it has waited a minute in vain, which ends only that program's turn.
-        let run = |program| thread::scope(|scope| scope.spawn(|| (scenario.run)(program)).join());
+        let run =
+            |program| usage::leaving_nothing(|| thread::scope(|scope| scope.spawn(|| (scenario.run)(program)).join()));
         let results: Vec<_> = programs.iter().map(run).collect();
         for (index, figure) in scenario.figures.iter().enumerate() {
             let cells = results.iter().map(|result| match result.as_ref().map(|figures| figures.get(index)) {

@@ -1,6 +1,6 @@
-//! The memory and processor time of a process and all its descendants, from Linux's `/proc`.
+//! A process and all its descendants, from Linux's `/proc`: their memory, their processor time and their end.
 
-use std::fs;
+use std::{fs, process};
 
 /// The processes' resident memory, with pages that they share counted for each.
 pub fn megabytes(root: u32) -> f64 {
@@ -21,6 +21,17 @@ pub fn cpu_millis(root: u32) -> f64 {
         time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
     };
     family(root).into_iter().map(of_process).sum()
+}
+
+/// Runs `work`, and then kills whatever it left running, such as Codex's daemon.
+pub fn leaving_nothing<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
+    let result = work();
+    for id in family(process::id()).into_iter().skip(1).filter_map(|id| rustix::process::Pid::from_raw(id as i32)) {
+        _ = rustix::process::kill_process(id, rustix::process::Signal::KILL);
+    }
+    result
 }
 
 fn family(root: u32) -> Vec<u32> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::dialect::{Block, Dialect};
 use super::step::Part;
-use super::{Request, State, Step, Watched, error, rules, say};
+use super::{Gate, Request, State, Step, Watched, error, rules, say};
 
 pub(super) fn serve(stream: impl Read + Write, number: usize, state: &Watched<State>) {
     let mut stream = BufReader::new(stream);
@@ -16,7 +16,7 @@ pub(super) fn serve(stream: impl Read + Write, number: usize, state: &Watched<St
         while let Some(choose) = step.answer.take() {
             step = choose(&request);
         }
-        let mut out = Chunks { stream: stream.get_mut(), unsent: Vec::new(), pace: step.pace };
+        let mut out = Chunks { stream: stream.get_mut(), unsent: Vec::new(), pace: step.pace, held: step.held.clone() };
         match play(&step, &request, index, &mut out) {
             Ok(Ending::Complete) => {}
             Ok(Ending::Stalled) => {
@@ -51,9 +51,6 @@ enum Ending {
 }
 
 fn play(step: &Step, request: &Request, index: usize, out: &mut Chunks) -> io::Result<Ending> {
-    if let Some(gate) = &step.held {
-        gate.pass();
-    }
     write!(out.unsent, "HTTP/1.1 {} Scripted\r\nTransfer-Encoding: chunked\r\n", step.status)?;
     for (name, value) in &step.headers {
         write!(out.unsent, "{name}: {value}\r\n")?;
@@ -102,6 +99,8 @@ struct Chunks<'a> {
     stream: &'a mut dyn Write,
     unsent: Vec<u8>,
     pace: Duration,
+    /// Passed before the first write. A held reply is made ready first, so that making it is not timed.
+    held: Option<Gate>,
 }
 
 impl Chunks<'_> {
@@ -112,7 +111,7 @@ impl Chunks<'_> {
         write!(self.unsent, "{:x}\r\n", bytes.len())?;
         self.unsent.extend_from_slice(bytes);
         self.unsent.extend_from_slice(b"\r\n");
-        if !self.pace.is_zero() || self.unsent.len() > 64 * 1024 {
+        if !self.pace.is_zero() || (self.held.is_none() && self.unsent.len() > 64 * 1024) {
             self.flush()?;
             thread::sleep(self.pace);
         }
@@ -120,6 +119,7 @@ impl Chunks<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        self.held.take().iter().for_each(Gate::pass);
         self.stream.write_all(&self.unsent)?;
         self.unsent.clear();
         self.stream.flush()
