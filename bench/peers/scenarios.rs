@@ -10,7 +10,7 @@ use pith_testkit::server::{Gate, Step, answer, say};
 use pith_testkit::terminal::{Link, Terminal};
 use serde_json::json;
 
-use crate::program::{Kind, Program};
+use crate::program::Program;
 use crate::usage::{cpu_millis, megabytes};
 
 pub struct Scenario {
