@@ -26,9 +26,10 @@ fn load(sandbox: &Sandbox, page: &str, fragment: &str) -> String {
 fn hostile_text_stays_text() {
     let sandbox = Sandbox::new();
     let url = sandbox.server.origin();
+    // A dialog, such as `alert` opens, would hold the browser for ever.
     let attack = format!(
         "\"'></title></style></pre></summary><script>fetch('{url}/script')</script><iframe src={url}/frame></iframe>\n\n\
-         <img src={url}/img onerror=alert(1)> ![a]({url}/picture) [b](javascript:alert(1)) [c]({url}/\"onclick=\"x)\n\n\
+         <img src={url}/img onerror=console.log(1)> ![a]({url}/picture) [b](javascript:alert(1)) [c]({url}/\"onclick=\"x)\n\n\
          ```html\"><link rel=stylesheet href={url}/css>\n<script src={url}/code></script>\n```"
     );
     let thinking = json!({"type": "thinking", "thinking": attack});
