@@ -145,6 +145,15 @@ impl Entry {
         }
     }
 
+    /// Its message, if that takes no reading or parsing.
+    pub fn message_in_memory(&self) -> Option<Arc<Message>> {
+        match &*self.body() {
+            Body::Message { message, .. } => Some(message.clone()),
+            Body::Stored { parsed, .. } => lock(parsed).upgrade(),
+            Body::Record(_) => None,
+        }
+    }
+
     /// The whole entry, with any fields that pith does not know. Null for a damaged line.
     pub fn json(&self) -> Value {
         let mut json = self.as_written();

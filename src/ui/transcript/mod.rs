@@ -172,7 +172,7 @@ impl Transcript {
         for entry in branch.rsplit(|entry| entry.kind() == Kind::Compaction).nth(1).unwrap_or_default() {
             if entry.kind() == Kind::Assistant {
                 reply = Some(entry);
-            } else if let Some(&at) = entry.message().and_then(|message| held.get(&Arc::as_ptr(&message))) {
+            } else if let Some(&at) = entry.message_in_memory().and_then(|message| held.get(&Arc::as_ptr(&message))) {
                 self.blocks[at] = Block::Stored { entry: entry.clone(), reply: reply.cloned(), results: 0 };
             }
         }
