@@ -185,15 +185,26 @@ impl View {
 
     /// Draws all but the rows. Returns their area, their items, and the selected one's place among them.
     fn draw<'c>(&mut self, canvas: &'c mut Canvas, env: Env) -> (Canvas<'c>, Vec<usize>, Option<usize>) {
-        let field = self.field.as_mut().filter(|_| canvas.height() > 1);
-        let top = usize::from(field.is_some());
-        field.into_iter().for_each(|field| field.draw(canvas, env));
-        if self.shown.is_empty() {
-            let text = if self.fuzzy.is_empty() { "Nothing here" } else { "No match" };
-            canvas.text(POINTER_WIDTH, top, text, env.theme.fg(Role::Muted));
-        }
-        let window = self.cursor.window(canvas.height() - top);
+        let excuse = if self.fuzzy.is_empty() { "Nothing here" } else { "No match" };
+        let rows = draw_list_head(canvas, self.field.as_mut(), self.shown.is_empty().then_some(excuse), env);
+        let window = self.cursor.window(rows.height());
         let selected = self.cursor.selected().map(|index| index - window.start);
-        (canvas.rows(top, usize::MAX), self.shown[window].to_vec(), selected)
+        (rows, self.shown[window].to_vec(), selected)
     }
+}
+
+/// Draws the field if that leaves a row, and the excuse for having no rows. Returns the area of the rows.
+pub fn draw_list_head<'c>(
+    canvas: &'c mut Canvas,
+    field: Option<&mut Field>,
+    excuse: Option<&str>,
+    env: Env,
+) -> Canvas<'c> {
+    let field = field.filter(|_| canvas.height() > 1);
+    let top = usize::from(field.is_some());
+    field.into_iter().for_each(|field| field.draw(canvas, env));
+    if let Some(excuse) = excuse {
+        canvas.text(POINTER_WIDTH, top, excuse, env.theme.fg(Role::Muted));
+    }
+    canvas.rows(top, usize::MAX)
 }

@@ -24,7 +24,7 @@ pub use cursor::Cursor;
 pub use field::Field;
 pub use frame::{Frame, hint_lines};
 pub use fuzzy::Fuzzy;
-pub use list::{LIST_ROWS, List, ListEvent};
+pub use list::{LIST_ROWS, List, ListEvent, draw_list_head};
 pub use pager::Pager;
 pub use picker::{Picker, confirm};
 pub use row::{Choice, Item, POINTER, draw_pointer, draw_rows, shorten};

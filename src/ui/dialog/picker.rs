@@ -76,7 +76,7 @@ impl<T: Item> Picker<T> {
 impl<T: Item> Dialog for Picker<T> {
     fn height(&mut self, width: usize, env: Env) -> usize {
         let message = paragraphs(&self.message, Frame::body_width(width));
-        self.frame.height(width, env) + message.len() + self.list.height(LIST_ROWS)
+        self.list.height_in(&self.frame, width, env) + message.len()
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {

@@ -12,7 +12,7 @@ use crate::render::units::plural;
 use crate::session::Overview;
 use crate::term::text::width;
 use crate::term::{Canvas, Input, Style};
-use crate::ui::dialog::{Cursor, Env, Field, Frame, Fuzzy, LIST_ROWS, draw_pointer, shorten};
+use crate::ui::dialog::{Cursor, Env, Field, Frame, Fuzzy, LIST_ROWS, draw_list_head, draw_pointer, shorten};
 use crate::ui::keymap::KeyAction;
 
 /// Forks of forks are indented no further than this.
@@ -47,6 +47,8 @@ pub struct ResumeView {
     shown: Vec<(usize, usize)>,
     pub(super) cursor: Cursor,
     field: Field,
+    /// What to say if the search finds nothing. Kept, since it takes compiling the search to know.
+    no_match: &'static str,
     order: Order,
     named_only: bool,
     shows_paths: bool,
@@ -100,6 +102,7 @@ impl ResumeView {
         if self.order != Order::Recent {
             ranked.sort_unstable();
         }
+        self.no_match = query.no_match();
         self.shown = ranked.into_iter().map(|(_, at)| (at, 0)).collect();
         if self.order == Order::Threaded && query.is_empty() {
             self.thread();
@@ -188,15 +191,11 @@ impl ResumeView {
 
     pub fn draw(&mut self, canvas: &mut Canvas, env: Env) {
         let mut body = self.frame().draw(canvas, env);
-        let top = usize::from(body.height() > 1);
-        self.field.draw(&mut body.rows(0, top), env);
-        if self.shown.is_empty() && !self.is_loading {
-            let text =
-                if self.sessions.is_empty() { "No saved sessions" } else { Query::new(self.field.text()).no_match() };
-            body.text(2, top, text, env.theme.fg(Role::Muted));
-        }
-        for (y, row) in (top..).zip(self.cursor.window(body.height() - top)) {
-            self.draw_row(&mut body.rows(y, 1), row, env);
+        let excuse = if self.sessions.is_empty() { "No saved sessions" } else { self.no_match };
+        let excuse = (self.shown.is_empty() && !self.is_loading).then_some(excuse);
+        let mut rows = draw_list_head(&mut body, Some(&mut self.field), excuse, env);
+        for (y, row) in self.cursor.window(rows.height()).enumerate() {
+            self.draw_row(&mut rows.rows(y, 1), row, env);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::config::settings::TreeFilterMode as Filter;
 use crate::render::{Role, truncate};
 use crate::session::{Entry, Kind, Row, Session};
 use crate::term::{Canvas, Input, Line};
-use crate::ui::dialog::{Cursor, Env, Field, Frame, draw_pointer};
+use crate::ui::dialog::{Cursor, Env, Field, Frame, draw_list_head, draw_pointer};
 use crate::ui::keymap::KeyAction;
 
 const MOST_ROWS: usize = 16;
@@ -40,6 +40,8 @@ pub struct TreeView {
     shown: Vec<Shown>,
     pub(super) cursor: Cursor,
     field: Field,
+    /// What to say if the search finds nothing. Kept, since it takes compiling the search to know.
+    no_match: &'static str,
     /// An index into [`FILTERS`].
     filter: usize,
     /// The first rows of the branches that are folded.
@@ -70,6 +72,7 @@ impl TreeView {
             shown: Vec::new(),
             cursor: Cursor::default(),
             field: Field::default().placeholder("Type to search"),
+            no_match: "",
             filter: FILTERS.iter().position(|row| row.0 == filter).unwrap_or(0),
             folded: HashSet::new(),
             shows_times: false,
@@ -120,6 +123,7 @@ impl TreeView {
     /// Works out what is in view. The selection stays, or goes to the nearest row above.
     fn arrange(&mut self) {
         let (query, selected) = (Query::new(self.field.text()), self.cursor.selected().map(|at| self.shown[at].row));
+        self.no_match = query.no_match();
         let mut is_open = vec![false; self.rows.len()];
         self.shown.clear();
         let mut at = 0;
@@ -201,13 +205,10 @@ impl TreeView {
 
     pub fn draw(&mut self, canvas: &mut Canvas, env: Env) {
         let mut body = self.frame().draw(canvas, env);
-        let top = usize::from(body.height() > 1);
-        self.field.draw(&mut body.rows(0, top), env);
-        if self.shown.is_empty() && !self.wants_texts() {
-            body.text(2, top, Query::new(self.field.text()).no_match(), env.theme.fg(Role::Muted));
-        }
-        for (y, at) in (top..).zip(self.cursor.window(body.height() - top)) {
-            let (canvas, is_selected) = (&mut body.rows(y, 1), self.cursor.selected() == Some(at));
+        let excuse = (self.shown.is_empty() && !self.wants_texts()).then_some(self.no_match);
+        let mut rows = draw_list_head(&mut body, Some(&mut self.field), excuse, env);
+        for (y, at) in self.cursor.window(rows.height()).enumerate() {
+            let (canvas, is_selected) = (&mut rows.rows(y, 1), self.cursor.selected() == Some(at));
             let x = draw_pointer(canvas, 0, is_selected, env.theme);
             canvas.line(x, 0, &truncate(self.line(self.shown[at], is_selected, env), canvas.width().saturating_sub(x)));
         }

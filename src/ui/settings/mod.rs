@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::dialog::{Ask, Dialog, Env, Expects, Frame, Fuzzy, Item, LIST_ROWS, List, ListEvent, shorten};
+use super::dialog::{Ask, Dialog, Env, Expects, Frame, Fuzzy, Item, List, ListEvent, shorten};
 use super::keymap::KeyAction;
 use super::{Action, Context};
 use crate::config::settings::{Kind, SETTINGS, Setting, word_value};
@@ -89,7 +89,7 @@ fn row(setting: &Setting, value: &Value, is_selected: bool, cells: usize, fuzzy:
 
 impl Dialog for Panel {
     fn height(&mut self, width: usize, env: Env) -> usize {
-        self.frame().height(width, env) + self.list.height(LIST_ROWS) + 1 + about_rows(Frame::body_width(width))
+        self.list.height_in(&self.frame(), width, env) + 1 + about_rows(Frame::body_width(width))
     }
 
     fn draw(&mut self, canvas: &mut Canvas, env: Env) {
